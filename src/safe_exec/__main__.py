@@ -1,0 +1,3 @@
+from safe_exec.cli import main
+
+main()

@@ -1,0 +1,142 @@
+"""Paths in a command: where each really leads, and what touching it means."""
+
+from __future__ import annotations
+
+import os
+
+from safe_exec.effects import Category, Effect
+from safe_exec.host.places import HISTORY, OUTSIDE, within
+from safe_exec.lean import TYPE_CHECKING, wildcard
+from safe_exec.shell.values import ANY, NAME, Match, known, shown
+
+if TYPE_CHECKING:
+    from safe_exec.analysis.findings import Context, Findings
+
+_MAX_PATH = 4096
+
+
+class Files:
+    def __init__(self, context: Context, findings: Findings) -> None:
+        self.places, self.findings = context.places, findings
+        # What earlier parts of the command will have done by now.
+        self.made: set[str] = set()
+        self.links: dict[str, str] = {}
+        self._removed: set[str] = set()
+        self._judged: set[tuple[object, ...]] = set()
+
+    def resolve(self, value: str, cwd: str, follow: bool = True) -> str:
+        """The absolute path, after links and `..` as far as it is known."""
+        path = value if value.startswith(ANY) else os.path.join(cwd, value)
+        if path.startswith(ANY) or len(path) > _MAX_PATH:
+            return ANY
+        if (plain := os.path.normpath(path)) in self.places.devices and ".." not in path:
+            return plain
+        parts = path.split("/")
+        cut = next((at for at, part in enumerate(parts) if not known(part)), len(parts))
+        if cut == len(parts) and not follow and parts[-1] not in ("", ".", ".."):
+            cut -= 1
+        real = os.path.realpath("/".join(parts[:cut]) or "/")
+        for link, target in reversed(self.links.items()):
+            real = target + real[len(link) :] if within(real, link) else real
+        return real if real.startswith(ANY) else os.path.normpath(os.path.join(real, *parts[cut:]))
+
+    def is_folder(self, path: str) -> bool:
+        if path in self.made:
+            return True
+        return known(path) and os.path.isdir(path) and not any(within(path, gone) for gone in self._removed)
+
+    def read(self, value: str, cwd: str, tree: bool = False) -> None:
+        path = self.resolve(value, cwd)
+        if ANY in path:
+            self.findings.uncertain = True
+        effect = self.places.judge_read(path)
+        self.findings.add(effect)
+        if not effect and (tree or not known(path)) and not path.startswith(ANY):
+            folder = path if known(path) else os.path.dirname(shown(path).partition("*")[0])
+            if self.places.listed("credentials").existing_below(folder):
+                self.findings.cannot_see(f"a search of {folder} may reach a credential store")
+
+    def change(self, action: str, value: str, cwd: str, tree: bool = False) -> None:
+        """Judge a change to one path or, with `tree`, to all below it too."""
+        path = self.resolve(value, cwd, follow=action != "delete")
+        if path in self.places.devices and action == "write":
+            self.findings.writes |= path.startswith(("/dev/fd", "/proc", "/dev/stdin"))  # reopens a file
+            return
+        self.findings.writes = True
+        pattern = self.resolve(value.pattern, cwd, follow=False) if isinstance(value, Match) else path
+        if ANY in path:
+            self.findings.cannot_see(f"it can {action} a path that is known only when it runs")
+        if path.startswith(ANY) or (key := (action, path, tree, self.findings.part)) in self._judged:
+            return
+        self._judged.add(key)
+        if path in self.places.notes:
+            self.findings.needs.setdefault("", set()).add("notes")
+        if action == "delete" and len(self._removed) < 200:
+            self._removed.add(path)
+            self.made.discard(path)
+        for effect in self._effects(action, path, pattern, tree):
+            is_plain = effect.note == OUTSIDE and effect.target == path and wildcard(pattern, path)
+            self.findings.add(effect._replace(target=pattern) if is_plain else effect)
+
+    def _effects(self, action: str, path: str, pattern: str, tree: bool) -> list[Effect]:
+        places = self.places
+        folder, name = os.path.split(pattern)
+        if tree and name in ("*", "**") and (within(places.home, folder) or folder in places.trees):
+            return places.judge_tree(action, folder)
+        if not known(path):
+            return self._partly_known(action, path, tree)
+        effects = places.judge_tree(action, path) if tree else []
+        single = None if tree else places.judge_change(action, path) or places.judge_database(action, path)
+        inside_git = places.in_git_folder(path)
+        if inside_git and not (single or effects or path.endswith(".lock") or inside_git.startswith("info/")):
+            if action == "delete" or inside_git.startswith(("objects", "refs", "HEAD", "index", "packed-refs")):
+                single = Effect(Category.A, action, path, HISTORY)
+        return [single] if single else effects
+
+    def _partly_known(self, action: str, path: str, tree: bool) -> list[Effect]:
+        places, name = self.places, os.path.basename(path)
+        start = os.path.dirname(shown(path).partition("*")[0])
+        if effect := places.judge_change(action, shown(path)):
+            return [effect]
+        if ANY in path or not places.tree_of(start):
+            return []
+        if name == NAME:
+            if action == "delete" and start in places.trees:
+                self.findings.cannot_see("it deletes files that are chosen when it runs")
+            return []
+        candidates = [found for found in places.search(start) if wildcard(shown(name), os.path.basename(found))]
+        return [effect for found in candidates for effect in self._effects(action, found, found, tree)]
+
+    def make_folder(self, value: str, cwd: str) -> None:
+        path = self.resolve(value, cwd)
+        if not self.is_folder(path):
+            self.change("write", value, cwd)
+        while path not in self.made and path not in ("/", ""):
+            self.made.add(path)
+            path = os.path.dirname(path)
+
+    def transfer(self, sources: list[tuple[str, str]], destination: str, cwd: str) -> None:
+        """cp, mv and ln. Each source comes with its role."""
+        folder = self.resolve(destination, cwd)
+        into = len(sources) > 1 or destination.endswith("/") or self.is_folder(folder)
+        for role, source in sources:
+            name = os.path.basename(source.rstrip("/"))
+            target = os.path.join(destination, NAME if ANY in name else name) if into else destination
+            if role == "moved":
+                self.change("delete", source, cwd, tree=True)
+            self.change("write", target, cwd)
+            if role == "linked":
+                link = self.resolve(target, cwd, follow=False)
+                self.links[link] = self.resolve(source, os.path.dirname(link))
+            elif role == "source" and self.is_folder(self.resolve(source, cwd)):
+                self.made.add(self.resolve(target, cwd))
+            if role != "source":
+                self.read(source, cwd)
+
+    def store_secret(self, value: str, cwd: str, action: str) -> None:
+        """A key or a cookie jar is harmless only in a temporary folder."""
+        path = self.resolve(value, cwd)
+        self.change("write", value, cwd)
+        if not path.startswith(ANY) and not self.places.is_temporary(path) and path not in self.places.devices:
+            if value != "-":
+                self.findings.add(Effect(Category.E, action, path, "a credential"))

@@ -1,0 +1,64 @@
+"""What the analysis is given, and what it finds."""
+
+from __future__ import annotations
+
+from safe_exec.lean import TYPE_CHECKING, NamedTuple
+from safe_exec.shell.values import shown
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
+    from safe_exec.effects import Effect
+    from safe_exec.host.places import Places
+    from safe_exec.policy.model import Policy
+
+
+class Context(NamedTuple):
+    policy: Policy
+    places: Places
+    environment: Mapping[str, str]
+    supervisors: Callable[[], list[int]]  # the session's; all that it started descends from them
+
+
+class Part:
+    """One simple command, for explaining a verdict."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.effects: dict[tuple[str, str, str], Effect] = {}
+        self.unseen: dict[str, str] = {}  # reason -> program
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.parts: dict[str, Part] = {}
+        self.part = self.begin("")
+        self.program = ""  # being read just now
+        self.programs: dict[str, None] = {}
+        self.needs: dict[str, set[str]] = {}  # a command line -> what it needs under containment
+        self.advice: dict[str, None] = {}
+        self.comments: list[tuple[int, int]] = []  # where the command's own comments stand
+        self.refusal = ""  # the limit that the command passed
+        self.writes = False  # or otherwise deserves containment unless the user has confirmed it
+        self.uncertain = False  # proven by a reader that hostile text could fool, so always contained
+        self.uncontainable = ""  # a program that cannot work under containment
+
+    def begin(self, source: str) -> Part:
+        self.part = self.parts.setdefault(source, Part(source))
+        return self.part
+
+    def add(self, effect: Effect | None) -> None:
+        if effect:
+            effect = effect._replace(target=shown(effect.target), program=effect.program or self.program)
+            self.part.effects.setdefault(effect.key, effect)
+
+    def cannot_see(self, reason: str) -> None:
+        self.part.unseen[shown(reason)[:200]] = self.program or "bash"
+
+    @property
+    def effects(self) -> list[Effect]:
+        return list(dict.fromkeys(effect for part in self.parts.values() for effect in part.effects.values()))
+
+    @property
+    def unseen(self) -> dict[str, str]:
+        return {reason: program for part in self.parts.values() for reason, program in part.unseen.items()}

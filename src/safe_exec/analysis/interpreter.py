@@ -1,0 +1,341 @@
+"""Follows a script through every way that it may run, without running it."""
+
+from __future__ import annotations
+
+from safe_exec.analysis.builtins import BUILTINS, declare
+from safe_exec.analysis.files import Files
+from safe_exec.analysis.scope import Scope
+from safe_exec.analysis.world import World, merge, same, settle
+from safe_exec.errors import LimitExceeded
+from safe_exec.lean import TYPE_CHECKING
+from safe_exec.shell import syntax
+from safe_exec.shell.parser import Parser
+from safe_exec.shell.scanner import Budget
+from safe_exec.shell.syntax import Node, bare
+from safe_exec.shell.values import ANY, NAME, NUMBER, Match, known, numeric
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from safe_exec.analysis.findings import Context, Findings
+    from safe_exec.analysis.network import Server
+
+MAX_STEPS = 40_000
+_MAX_UNROLLED = 40
+_COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
+
+
+class Interpreter:
+    def __init__(self, context: Context, findings: Findings) -> None:
+        self.context, self.findings = context, findings
+        self.files = Files(context, findings)
+        self.budget = Budget()
+        self.stdin: str | None = None  # None: the guard's own, which the text does not show
+        self.integers = {"OPTIND", "HISTCMD", "RANDOM", "SRANDOM", "SECONDS"}
+        self.traps: list[str] = []
+        self.calls: list[tuple[Node, set[str]]] = []  # running functions, with their local names
+        self.loops = self.substituting = 0
+        self.servers: list[Server] = []
+        self.unseen_background = False  # something may be serving on a port that the text does not show
+        self.steps = 0.0
+
+    def spend(self, steps: float) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise LimitExceeded(f"following the command takes more than the limit of {MAX_STEPS:,} steps")
+
+    def evaluate(self, text: str, world: World) -> list[World]:
+        """Run text in the current shell."""
+        if ANY in text:
+            self.findings.cannot_see("shell code that is made while the command runs")
+        outermost = not self.steps
+        self.findings.uncertain |= not known(text)  # even a file name can hold syntax
+        self.spend(1 + len(text) / 200)
+        parser = Parser(text, self.budget)
+        if outermost:
+            self.findings.comments = parser.comments
+            return self.run(parser.script(), [world])
+        with self.budget:
+            return self.run(parser.script(), [world])
+
+    def shell(self, text: str, world: World) -> list[World]:
+        """Run text in a new shell."""
+        return self._apart(lambda: self.evaluate(text, world))
+
+    def capture(self, body: Node, world: World) -> str:
+        """Run a node in a subshell, for what it prints."""
+        ends = self._apart(lambda: self.run(body, [world.copy(output="")]))
+        outputs = list(dict.fromkeys(end.output or "" for end in ends))
+        if len(outputs) == 1:
+            return outputs[0]
+        return NUMBER if all(map(numeric, filter(None, outputs))) else ANY
+
+    def _apart(self, run: Callable[[], list[World]]) -> list[World]:
+        outer = self.traps, self.loops, self.stdin
+        self.traps, self.loops = [], 0
+        ends = run()
+        # A trap may fire with any later state, so each was followed when it was set and is again here.
+        for trap in dict.fromkeys(self.traps):
+            for end in ends:
+                self.evaluate(trap, end.copy(leaving=""))
+        self.traps, self.loops, self.stdin = outer
+        return ends
+
+    def run(self, node: Node, worlds: list[World]) -> list[World]:
+        live = [world for world in worlds if not world.leaving]
+        left = [world for world in worlds if world.leaving]
+        if not live:
+            self._visit_anyway(node, worlds)
+        return settle([end for world in live for end in self._step(node, world)] + left)
+
+    def _visit_anyway(self, node: Node, worlds: list[World]) -> None:
+        """Code that seems unreachable is judged too: a wrong belief about a status must not hide it."""
+        for world in worlds[:1]:
+            self._step(node, world.copy(leaving="", output=None))
+
+    def _branch(self, node: Node, worlds: list[World], on_success: bool) -> tuple[list[World], list[World]]:
+        """Run the node where the last status lets it. Returns those worlds, and the ones that skipped it."""
+        taking = [w.copy() for w in worlds if not w.leaving and w.succeeded in (None, on_success)]
+        skipping = [w.copy(succeeded=not on_success) for w in worlds if w.leaving or w.succeeded is not on_success]
+        if not taking:
+            self._visit_anyway(node, worlds)
+        return self.run(node, taking), skipping
+
+    def _step(self, node: Node, world: World) -> list[World]:
+        self.spend(1)
+        worlds, scope = [world], Scope(self, world)
+        match node:
+            case syntax.Simple():
+                return self._simple(node, scope)
+            case syntax.Sequence():
+                for command in node.commands:
+                    worlds = self.run(command, worlds)
+                return worlds
+            case syntax.AndOr():
+                worlds = self.run(node.first, worlds)
+                for on_success, command in node.rest:
+                    ran, skipped = self._branch(command, worlds, on_success)
+                    worlds = settle(ran + skipped)
+                return worlds
+            case syntax.If():
+                done: list[World] = []
+                for condition, body in node.branches:
+                    start = worlds or [world.copy(leaving="skipped")]
+                    ran, worlds = self._branch(body, self.run(condition, start), True)
+                    done += ran
+                done += self.run(node.otherwise, worlds or [world.copy(leaving="skipped")])
+                return [end.copy(succeeded=None) for end in done if end.leaving != "skipped"]
+            case syntax.Pipeline():
+                return self._pipeline(node, world)
+            case syntax.Redirected():
+                return self._redirected(node.redirects, scope, lambda: self.run(node.body, worlds))
+            case syntax.While():
+                return self._repeat(world, lambda start: self._while_round(node, start))
+            case syntax.For():
+                return self._for(node, scope)
+            case syntax.Case():
+                return self._case(node, scope)
+            case syntax.Subshell():
+                self._subshell(node, world)
+            case syntax.Function():
+                world.functions = {**world.functions, node.name: (node.body,)}
+                if node.name == "command_not_found_handle":
+                    self.findings.cannot_see("a handler for unknown commands")
+            case syntax.Test():
+                self._test(node, scope)
+            case syntax.Unreadable():
+                self.findings.cannot_see(f"syntax that the guard does not know ({node.reason})")
+        world.succeeded = None
+        return worlds
+
+    def _subshell(self, node: syntax.Subshell, world: World) -> None:
+        earlier = {id(part) for part in self.findings.parts.values() if part.unseen} if node.background else None
+        world.prints(self.capture(node.body, world))
+        if earlier is not None:
+            self.spend(len(self.findings.parts) / 50)
+            self.findings.writes = True  # only a supervised process belongs to the session
+            self.unseen_background |= any(p.unseen and id(p) not in earlier for p in self.findings.parts.values())
+
+    def _pipeline(self, node: syntax.Pipeline, world: World) -> list[World]:
+        if len(node.commands) == 1:
+            ends = self.run(node.commands[0], [world])
+            return [end.copy(succeeded=None if end.succeeded is None else not end.succeeded) for end in ends]
+        outer = self.stdin
+        for command in node.commands:
+            self.stdin = self.capture(command, world)
+        world.prints(self.stdin or "")
+        self.stdin, world.succeeded = outer, None
+        return [world]
+
+    def _test(self, node: syntax.Test, scope: Scope) -> None:
+        operators = ["", *map(bare, node.words), ""]
+        for at, word in enumerate(node.words):
+            text = scope.text(word)
+            if operators[at] in _COMPARISONS or operators[at + 2] in _COMPARISONS:
+                scope.compute(text)
+            elif operators[at] == "-v":
+                scope.compute(text.partition("[")[2] if known(text) else text)
+
+    def _case(self, node: syntax.Case, scope: Scope) -> list[World]:
+        scope.text(node.subject)
+        ends, falling = [scope.world.copy(succeeded=None)], list[World]()
+        for patterns, body, falls in node.arms:
+            for pattern in patterns:
+                scope.text(pattern)
+            ran = self.run(body, [scope.world.copy(), *falling])
+            ends += ran
+            falling = settle([end.copy() for end in [*falling, *ran]]) if falls else falling
+        return ends
+
+    def _for(self, node: syntax.For, scope: Scope) -> list[World]:
+        items = list(dict.fromkeys(scope.fields(node.words)))
+
+        def round_with(item: str, start: World) -> list[World]:
+            Scope(self, start).assign(node.name, item)
+            return self._loop_body(node.body, [start])
+
+        if not 0 < len(items) <= _MAX_UNROLLED or not all(map(known, items)):
+            kinds = _kinds(items)
+            return self._repeat(scope.world, lambda w: [end for k in kinds for end in round_with(k, w.copy())])
+        worlds = [scope.world]
+        for item in items:
+            worlds = settle([end for w in worlds for end in ([w] if w.leaving else round_with(item, w))])
+        return [end.copy(leaving="" if end.leaving == "break" else end.leaving, succeeded=None) for end in worlds]
+
+    def _while_round(self, node: syntax.While, start: World) -> list[World]:
+        tested = self.run(node.condition, [start])
+        stopped = [end.copy(leaving=end.leaving or "break") for end in tested]
+        return stopped + self._loop_body(node.body, tested)
+
+    def _loop_body(self, body: Node, worlds: list[World]) -> list[World]:
+        self.loops += 1
+        ends = self.run(body, worlds)
+        self.loops -= 1
+        return [end.copy(leaving="") if end.leaving == "continue" else end for end in ends]
+
+    def _repeat(self, world: World, one_round: Callable[[World], list[World]]) -> list[World]:
+        """Go round until nothing new is learnt. Each round forgets what the rounds disagree on."""
+        ends = [world.copy()]
+        while True:
+            after = one_round(world.copy())
+            ends += after
+            widened = merge([world, *(end for end in after if not end.leaving)])
+            if same(widened, world):
+                break
+            world = widened
+        return [end.copy(leaving="" if end.leaving == "break" else end.leaving, succeeded=None) for end in ends]
+
+    def _redirected(
+        self, redirects: list[syntax.Redirect], scope: Scope, run: Callable[[], list[World]]
+    ) -> list[World]:
+        outer, output, diverted = self.stdin, scope.world.output, False
+        for redirect in redirects:
+            operator, is_stdin = redirect.operator, redirect.descriptor in ("", "0")
+            text = ANY
+            if operator.startswith("<<"):
+                text = scope.text(redirect.target) + "\n" * (operator == "<<<")
+            elif len(redirect.target) == 1 and isinstance(part := redirect.target[0], syntax.ProcessSubstitution):
+                text = self.capture(part.body, scope.world)
+            else:
+                self._open(operator, scope.fields([redirect.target]), scope.world.cwd)
+                text = "" if bare(redirect.target) == "/dev/null" else ANY
+            if operator[0] == "<":
+                self.stdin = text if is_stdin else self.stdin
+            else:
+                diverted |= redirect.descriptor in ("", "1")
+            if not redirect.descriptor.isdigit() and redirect.descriptor:
+                scope.assign(redirect.descriptor, NUMBER)
+        if diverted:
+            scope.world.output = None
+        ends = run()
+        self.stdin = outer
+        return [end.copy(output=output) for end in ends] if diverted else ends
+
+    def _open(self, operator: str, targets: list[str], cwd: str) -> None:
+        for target in targets:
+            if operator[-1] == "&" and (target == "-" or numeric(target.rstrip("-"))):
+                continue
+            if target.startswith(("/dev/tcp/", "/dev/udp/")):
+                from safe_exec.analysis.network import reach
+
+                reach(self, ":".join(target.split("/")[3:5]), "connect")
+            elif operator == "<":
+                self.files.read(target, cwd)
+            else:
+                self.files.change("write", target, cwd)
+
+    def _simple(self, node: syntax.Simple, scope: Scope) -> list[World]:
+        findings, world = self.findings, scope.world
+        outer = findings.part, findings.program
+        findings.begin(node.source)
+        findings.program = ""
+        declares = any(isinstance(word[0], syntax.Assignment) for word in node.words)
+        declares = declares and bare(node.words[0]) not in world.functions
+        argv = [] if declares else scope.fields(node.words)
+
+        def run() -> list[World]:
+            before = world.variables, world.exported
+            for assignment in node.assignments:
+                scope.perform(assignment)
+                if argv:
+                    scope.export(assignment.name)
+            world.succeeded = None
+            if declares:
+                declare(scope, node.words)
+            if not argv:
+                world.prints(ANY if node.redirects else "")  # as in $(<file)
+                return [world]
+            ends = self.command(argv, scope)
+            for end in ends if node.assignments else ():
+                restore(end, {assignment.name for assignment in node.assignments}, before[0])
+                end.exported = before[1]
+            return ends
+
+        ends = self._redirected(node.redirects, scope, run)
+        if argv == ["exec"] and any(redirect.operator[0] == "<" for redirect in node.redirects):
+            self.stdin = ANY
+        findings.part, findings.program = outer
+        return ends
+
+    def command(self, argv: list[str], scope: Scope, functions: bool = True) -> list[World]:
+        ends: list[World] = []
+        for body in scope.world.functions.get(argv[0], (None,)) if functions else (None,):
+            if body is not None:
+                ends += self._call(body, argv, scope.world.copy())
+            elif builtin := BUILTINS.get(argv[0]):
+                ends += builtin(scope, argv) or [scope.world]
+            else:
+                from safe_exec.analysis.programs import Launch, follow
+
+                scope.world.prints(follow(Launch(scope, argv, scope.world.cwd, argv)))
+                ends.append(scope.world)
+        return ends
+
+    def _call(self, body: Node, argv: list[str], world: World) -> list[World]:
+        if any(body is running for running, _ in self.calls):
+            self.findings.cannot_see(f"the function {argv[0]} calls itself")
+            return [world]
+        arguments, variables = world.arguments, world.variables
+        self.calls.append((body, set()))
+        with self.budget:
+            ends = self.run(body, [world.copy(arguments=tuple(argv[1:]))])
+        _, names = self.calls.pop()
+        for end in ends:
+            restore(end, names, variables)
+            end.arguments, end.leaving = arguments, "" if end.leaving == "return" else end.leaving
+        return ends
+
+
+def restore(world: World, names: set[str], variables: dict[str, str | tuple[str, ...]]) -> None:
+    kept = {name: value for name, value in world.variables.items() if name not in names}
+    world.variables = kept | {name: variables[name] for name in names if name in variables}
+
+
+def _kinds(items: list[str]) -> list[str]:
+    """A few values that stand for a long list."""
+    if len(items) > _MAX_UNROLLED:
+        from safe_exec.shell.globs import blurred
+
+        items = [blurred(i.pattern) if isinstance(i, Match) else NUMBER if numeric(i) else i for i in items]
+        items = list(dict.fromkeys(items))
+    return items or [NAME]

@@ -1,0 +1,129 @@
+"""Programs that run other programs, scripts or inline code."""
+
+from __future__ import annotations
+
+import os
+
+from safe_exec.analysis.findings import Findings
+from safe_exec.analysis.programs import Program, find_entry, follow
+from safe_exec.analysis.scope import Scope
+from safe_exec.analysis.world import World
+from safe_exec.catalog.uses import Use, use
+from safe_exec.effects import Category
+from safe_exec.shell.values import ANY, known
+
+_STDIN_FILES = ("-", "/dev/stdin")
+
+
+def follow_nested(program: Program, uses: list[Use], stdin_role: str) -> list[Use]:
+    """Follow what the program runs. Returns the uses that remain, with those that its code adds."""
+    interpreter = program.interpreter
+    code = [u for u in uses if u.role == stdin_role or u.role in ("file", "shell", "module", "sql-file", "argv")]
+    from_stdin = [u for u in code if u.role in ("file", "sql-file") and u.value in _STDIN_FILES]
+    if stdin_role not in ("", "text") and (from_stdin or not code):
+        uses = [u for u in uses if u not in from_stdin]
+        if interpreter.stdin is None:
+            program.findings.cannot_see(f"{program.reading.name} runs whatever comes on its input")
+        else:
+            program.findings.uncertain = True
+            uses.append(use(stdin_role, interpreter.stdin, *(from_stdin[0].values[1:] if from_stdin else ())))
+    remaining: list[Use] = []
+    pending = uses[::-1]
+    while pending:
+        each = pending.pop()
+        if each.role.startswith("code:"):
+            pending += reversed(_read_code(program, each))
+        elif not _run(program, each, consumes_stdin=each.role == stdin_role):
+            remaining.append(each)
+    return remaining
+
+
+def _run(program: Program, nested: Use, consumes_stdin: bool) -> bool:
+    role, words, findings = nested.role, nested.values, program.findings
+    if role == "argv":
+        run_argv(program, words)
+    elif role in ("tool", "module", "file"):
+        name, entry = find_entry(program.scope, words[0])
+        if role == "file":
+            program.files.read(words[0], program.cwd)
+        if role != "module" or entry is None or _is_shadowed(program, words[0]):
+            findings.cannot_see(f"the {role} {words[0]}")
+        findings.writes = True
+        # A project's script is not the program that it happens to be named after.
+        if role != "file" or name.endswith((".py", "artisan", "console", "rails", "rake")):
+            run_argv(program, words, located=True)
+    elif role == "inside":
+        _run_inside(program, words)
+    elif role in ("script", "shell", "words", "program"):
+        text = " ".join(words) if role == "words" else words[0] + ' "$@"' * (role == "program")
+        _run_script(program, text, tuple(words[2:]) if role == "shell" else (ANY,), consumes_stdin)
+    elif role == "import":
+        if _is_shadowed(program, words[0]):
+            findings.cannot_see(f"the project's own module {words[0]}")
+    else:
+        return False
+    return True
+
+
+def run_argv(program: Program, argv: list[str], located: bool = False) -> None:
+    scope = Scope(program.interpreter, program.scope.world.copy())
+    while argv and "=" in argv[0] and argv[0].partition("=")[0].isidentifier():
+        name, _, value = argv[0].partition("=")
+        scope.assign(name, value)
+        scope.export(name)
+        argv = argv[1:]
+    if argv[:1] in (["echo"], ["printf"]):
+        ends = program.interpreter.command(argv, Scope(program.interpreter, scope.world.copy(output="")), False)
+        program.relayed = ends[0].output
+    elif argv:
+        detached = program.launch.detached or program.reading.trait("detaches")
+        launch = program.launch._replace(scope=scope, argv=argv, cwd=program.cwd, detached=detached)
+        program.relayed = follow(launch, located)
+
+
+def _run_script(program: Program, text: str, arguments: tuple[str, ...], consumes_stdin: bool) -> None:
+    interpreter, parent = program.interpreter, program.scope.world
+    inherited = parent.exported | interpreter.context.environment.keys()
+    child = World(program.cwd).copy(
+        variables={name: value for name, value in parent.variables.items() if name in inherited},
+        exported=parent.exported,
+        functions={name: (*bodies, None) for name, bodies in parent.functions.items()},
+        arguments=arguments,
+        output="",
+    )
+    stdin, servers = interpreter.stdin, len(interpreter.servers)
+    interpreter.stdin = None if consumes_stdin and text == stdin else stdin
+    outputs = {end.output for end in interpreter.shell(text, child)}
+    interpreter.stdin, program.relayed = stdin, outputs.pop() if len(outputs) == 1 else ANY
+    if program.launch.detached or program.reading.trait("detaches"):
+        for server in interpreter.servers[servers:]:
+            program.findings.add(server.broken("it would outlive the test"))
+
+
+def _run_inside(program: Program, argv: list[str]) -> None:
+    """In a container, paths and ports are not this machine's. The data is as real as any."""
+    outer, inner = program.interpreter, Findings()
+    interpreter = type(outer)(outer.context, inner)
+    interpreter.budget, interpreter.stdin = outer.budget, outer.stdin
+    interpreter.command(argv, Scope(interpreter, World(ANY)))
+    outer.spend(interpreter.steps)
+    for effect in inner.effects:
+        if effect.category is Category.D or (effect.category is Category.B1 and "localhost" not in effect.target):
+            program.findings.add(effect)
+
+
+def _is_shadowed(program: Program, module: str) -> bool:
+    path = os.path.join(program.cwd, module.partition(".")[0])
+    return not known(path) or os.path.exists(path + ".py") or os.path.exists(path + "/__init__.py")
+
+
+def _read_code(program: Program, code: Use) -> list[Use]:
+    language, home = code.role.removeprefix("code:"), program.places.home
+    program.interpreter.spend(len(code.value) / 50)
+    if language == "other":
+        return [use("unseen", f"inline code for {program.reading.name}")]
+    reader = __import__(f"safe_exec.catalog.readers.{language}", fromlist=["read"])
+    program.findings.uncertain |= language in ("python", "javascript", "perl")
+    if language == "python":
+        return list(reader.read(code.value, code.values[1:], home))
+    return list(reader.read(code.value, home) if language == "javascript" else reader.read(code.value))

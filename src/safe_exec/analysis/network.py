@@ -1,0 +1,169 @@
+"""Reaching other hosts (B1), and the four rules for serving (B2)."""
+
+from __future__ import annotations
+
+from safe_exec.catalog.uses import Use
+from safe_exec.effects import Category, Effect
+from safe_exec.host.addresses import (
+    FIRST_EPHEMERAL,
+    FIRST_UNPRIVILEGED,
+    LAST_PORT,
+    Address,
+    free_port,
+    is_free,
+)
+from safe_exec.lean import TYPE_CHECKING, NamedTuple
+from safe_exec.shell.values import ANY, known, quote, shown
+
+if TYPE_CHECKING:
+    from safe_exec.analysis.interpreter import Interpreter
+    from safe_exec.analysis.programs import Program
+
+_DETACHERS = ("nohup", "setsid", "daemonize")
+
+
+class Server(NamedTuple):
+    address: Address
+    words: list[str]  # its command line without what it says about listening
+    fix: str  # arguments that set {host} and {port}
+
+    def broken(self, rule: str) -> Effect:
+        host, port, _ = self.address
+        usable = port.isdecimal() and FIRST_UNPRIVILEGED <= int(port) <= LAST_PORT and is_free(int(port))
+        safe = self.fix.format(host="127.0.0.1", port=port if usable else free_port() or 0)
+        fix = " ".join([*(quote(shown(word)) for word in self.words), safe]) if self.fix else ""
+        return Effect(Category.B2, "serve", f"{host or '0.0.0.0'}:{port}".rstrip(":"), rule, fix=fix)
+
+
+def follow_network(program: Program, uses: list[Use]) -> list[Use]:
+    """Returns the uses that are left to judge as files."""
+    reading, remaining = program.reading, []
+    action = reading.entry.get("action")
+    for use in uses:
+        if use.role == "publish":
+            _publish(program, use)
+        elif use.role in ("url", "send") and use.value.lower().startswith("file:"):
+            remaining.append(Use("read" if action != "send" else "write", ["/" + use.value[5:].lstrip("/")]))
+        elif use.role in ("url", "send", "host"):
+            default = {"url": "fetch", "send": "send", "host": "connect"}[use.role]
+            port = next(iter(reading.values("port")), str(reading.entry.get("port", "")))
+            reach(program.interpreter, use.value, action or default, port)
+        elif reading.trait("remote-paths") and use.role in ("source", "moved", "into") and is_remote(use.value):
+            reach(
+                program.interpreter,
+                use.value,
+                "send" if use.role == "into" and not reading.dry_run else "fetch",
+            )
+            program.need("network", "credentials")
+            remaining += [Use("source", ["remote/" + use.value.rpartition(":")[2]])] * (use.role != "into")
+        elif not (reading.dry_run and use.role in ("into", "moved")):
+            remaining.append(use)
+    if reading.entry.get("serves") or any(use.role == "listen" for use in uses):
+        _serve(program, uses)
+    return remaining
+
+
+def is_remote(location: str) -> bool:
+    return ":" in location.partition("/")[0]
+
+
+def reach(interpreter: Interpreter, text: str, action: str, port: str = "") -> None:
+    address, findings = Address.parse(text), interpreter.findings
+    if not known(address.host):
+        findings.uncertain = True
+        findings.add(Effect(Category.B1, action, "unknown host", "it is chosen when the command runs"))
+    elif not address.is_local:
+        findings.add(Effect(Category.B1, action, str(address)))
+    elif not is_ours(interpreter, address := address.with_port(port or "80")):
+        findings.add(Effect(Category.B1, action, str(address), "this session did not start it"))
+
+
+def is_ours(interpreter: Interpreter, address: Address) -> bool:
+    """The loopback exception. Where only running will tell, the supervisor decides."""
+    supervisors = interpreter.context.supervisors()
+    if any(server.address.port == address.port for server in interpreter.servers):
+        interpreter.findings.uncertain = True
+        return True
+    if supervisors and address.port.isdecimal():
+        from safe_exec.host.processes import ports
+
+        if int(address.port) in ports(supervisors):
+            interpreter.findings.uncertain = True  # a redirect or a proxy could lead elsewhere
+            return True
+    may_start = interpreter.unseen_background or supervisors or interpreter.servers
+    if may_start and (not address.port.isdecimal() or int(address.port) > LAST_PORT or is_free(int(address.port))):
+        interpreter.findings.cannot_see(f"{address} may belong to a server that is starting")
+        return True
+    return False
+
+
+def _serve(program: Program, uses: list[Use]) -> None:
+    reading, launch = program.reading, program.launch
+    serves = reading.entry.get("serves", {"host": "0.0.0.0", "port": 0, "fix": ""})
+    hosts, port = [], str(serves["port"])
+    for use in uses:
+        if use.role == "port" or (use.role == "listen" and use.value.isdecimal() and use.value != "0"):
+            port = use.value
+        elif use.role == "listen" and not use.value.startswith(("unix:", "/")):
+            address = Address.parse(use.value)
+            hosts.append(address.host)
+            port = address.port or port
+        elif use.role == "listen":
+            return
+    daemon = [option for option in serves.get("daemon", ()) if reading.has([option])]
+    said = [use.positions for use in uses if use.role in ("listen", "port")]
+    said += [reading.spans[option.partition("=")[0]] for option in daemon]
+    words = [word for at, word in enumerate(launch.argv) if not any(at in span for span in said)]
+    server = Server(Address("", port), _wrappers(program) + words, serves["fix"])
+    for host in hosts or [serves["host"]]:
+        _judge(program, server._replace(address=Address(host, port)), launch.detached or bool(daemon))
+
+
+def _publish(program: Program, use: Use) -> None:
+    """A container's `[host:]port:inner`."""
+    *outer, inner = use.value.rsplit(":", 2)
+    host, port = ["", "", *outer][-2:]
+    argv, span = program.launch.argv, use.positions
+    rest = " ".join(quote(shown(word)) for word in argv[span.stop :]).replace("{", "{{").replace("}", "}}")
+    fix = f"-p {{host}}:{{port}}:{shown(inner)} {rest}" if inner.replace("/", "").isalnum() else ""
+    server = Server(Address(host.strip("[]"), port or "0"), _wrappers(program) + argv[: span.start], fix)
+    _judge(program, server, detached=False, is_ours=False)
+
+
+def _wrappers(program: Program) -> list[str]:
+    outermost, argv = program.launch.outermost, program.launch.argv
+    before = outermost[: -len(argv)] if outermost[-len(argv) :] == argv else []
+    kept = [word for word in before if word not in _DETACHERS]
+    return kept[1:] if kept and kept[0].startswith("-") else kept
+
+
+def _judge(program: Program, server: Server, detached: bool, is_ours: bool = True) -> None:
+    findings, address = program.findings, server.address
+    port = int(address.port) if address.port.isdecimal() and len(address.port) < 6 else 0
+    broken = []
+    if ANY in address.host:
+        findings.cannot_see("it listens on an address that is known only when it runs")
+    elif not address.is_loopback:
+        broken.append("it would listen beyond loopback")
+    if 0 < port < FIRST_UNPRIVILEGED:
+        broken.append("ports below 1024 are the system's")
+    elif 0 < port <= LAST_PORT and not is_free(port) and not _in_session(program, port):
+        broken.append("the port is in use")
+    if detached:
+        broken.append("it would outlive the test")
+    if broken:
+        findings.add(server.broken("; ".join(broken)))
+    elif FIRST_UNPRIVILEGED <= port < FIRST_EPHEMERAL:
+        findings.advice[f"port {port} is allowed, but an ephemeral one is safer: safe-exec port"] = None
+    if is_ours:
+        findings.uncertain = True  # only a supervised server belongs to the session
+        program.interpreter.servers.append(server)
+
+
+def _in_session(program: Program, port: int) -> bool:
+    supervisors = program.interpreter.context.supervisors()
+    if not supervisors:
+        return False
+    from safe_exec.host.processes import ports
+
+    return port in ports(supervisors)

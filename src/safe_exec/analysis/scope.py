@@ -1,0 +1,142 @@
+"""Variables, and the ways in which merely setting or expanding one can run code."""
+
+from __future__ import annotations
+
+import re
+
+from safe_exec.errors import LimitExceeded
+from safe_exec.lean import TYPE_CHECKING, wildcard
+from safe_exec.shell.expand import Expander
+from safe_exec.shell.parser import Parser
+from safe_exec.shell.scanner import ParseError
+from safe_exec.shell.syntax import Arithmetic
+from safe_exec.shell.values import ANY, NAME, NUMBER, OWN_PID, known, numeric
+
+if TYPE_CHECKING:
+    from safe_exec.analysis.interpreter import Interpreter
+    from safe_exec.analysis.world import World
+    from safe_exec.shell.expand import Value
+    from safe_exec.shell.syntax import Assignment, Node
+
+MAX_VARIABLES = 5_000
+_DYNAMIC = {
+    **dict.fromkeys("? # RANDOM SRANDOM SECONDS EPOCHSECONDS LINENO UID EUID PPID PIPESTATUS".split(), NUMBER),
+    **dict.fromkeys(("!", "$", "BASHPID"), OWN_PID),
+    **dict.fromkeys(("_", "-", "0", "BASH_REMATCH", "BASH_COMMAND", "FUNCNAME", "REPLY", "OPTARG", "MAPFILE"), ANY),
+}
+
+
+class Scope(Expander):
+    """Expands words in one world."""
+
+    def __init__(self, interpreter: Interpreter, world: World) -> None:
+        self.interpreter, self.world, self.findings = interpreter, world, interpreter.findings
+
+    def folder(self) -> str:
+        return self.world.cwd
+
+    def spend(self, characters: int) -> None:
+        self.interpreter.spend(characters / 2000)
+
+    def lookup(self, name: str) -> Value | None:
+        arguments = self.world.arguments
+        if name in _DYNAMIC:
+            return _DYNAMIC[name]
+        if name in self.world.variables:
+            return self.world.variables[name]
+        if name in ("@", "*"):
+            return arguments
+        if name.isdigit():
+            before = arguments[: int(name[:9])]
+            return ANY if ANY in before else before[-1] if len(before) == int(name[:9]) > 0 else None
+        if name == "PWD":
+            return self.world.cwd
+        if name == "IFS":  # bash never inherits it
+            return None
+        if name == "HOME":
+            return self.interpreter.context.environment.get(name) or self.interpreter.context.places.home
+        return self.interpreter.context.environment.get(name)
+
+    def assign(self, name: str, value: Value) -> None:
+        text = value if isinstance(value, str) else " ".join(value)
+        if not name.isidentifier():  # as in `read 'a[$(id)]'`
+            if not known(name):
+                self.findings.cannot_see("a variable with an unknown name")
+            self.compute(name.partition("[")[2])
+            name, value = name.partition("[")[0], ANY
+        if name in self.interpreter.integers:
+            self.compute(text)
+            value = NUMBER
+        if len(self.world.variables) > MAX_VARIABLES:
+            raise LimitExceeded(f"the command sets more variables than the limit of {MAX_VARIABLES:,}")
+        self.interpreter.spend(len(self.world.variables) / 2000)
+        self.world.set(name, value)
+        if name.isupper() and text:
+            self._follow_setting(name, text)
+
+    def _follow_setting(self, name: str, text: str) -> None:
+        if self._listed(name, "loads-code"):
+            self.findings.cannot_see(f"{name} makes programs load other code")
+        elif self._listed(name, "commands"):
+            self.interpreter.shell(text, self.world.copy(output=None))
+        elif name in ("PS0", "PS1", "PS2", "PS4"):
+            self.reexpand(text)
+        elif name in self.interpreter.context.environment or name in ("CDPATH", "GLOBIGNORE"):
+            self.findings.writes |= not self._listed(name, "harmless")
+
+    def _listed(self, name: str, kind: str) -> bool:
+        return any(wildcard(pattern, name) for pattern in self.interpreter.context.policy.shipped["variables"][kind])
+
+    def export(self, name: str) -> None:
+        self.world.exported |= {name}
+        self.findings.writes |= not self._listed(name, "harmless")
+
+    def perform(self, assignment: Assignment) -> None:
+        value: Value = self.text(assignment.value)
+        if assignment.items is not None:
+            indexed = any(isinstance(item[0], Arithmetic) for item in assignment.items)
+            value = tuple(self.fields(assignment.items))
+            value = (ANY,) if indexed else value
+        if assignment.index is not None:
+            self.compute(self.text(assignment.index))
+            value = (ANY,)
+        elif assignment.append:
+            old = self.lookup(assignment.name) or ""
+            if isinstance(value, str):
+                value = old + value if isinstance(old, str) and len(old) < 1 << 20 else ANY
+            else:
+                value = (*([old] if old and isinstance(old, str) else old), *value)
+        self.assign(assignment.name, value)
+
+    def substitute(self, body: Node) -> str:
+        self.interpreter.substituting += 1
+        output = self.interpreter.capture(body, self.world)
+        self.interpreter.substituting -= 1
+        return output
+
+    def compute(self, expression: str, seen: frozenset[str] = frozenset()) -> None:
+        """Arithmetic evaluates a variable's value as an expression, and a subscript in it as a word."""
+        if not expression or numeric(expression):
+            return
+        self.interpreter.spend(1 + len(expression) / 200)
+        if ANY in expression or NAME in expression:
+            self.findings.cannot_see("arithmetic on unknown text, which can run code")
+        if "$" in expression or "`" in expression:
+            self.reexpand(expression)
+        with self.interpreter.budget:
+            for name in set(re.findall(r"[A-Za-z_]\w*", expression)) - seen:
+                value = self.lookup(name) or ""
+                self.compute(value if isinstance(value, str) else " ".join(value), seen | {name})
+        changed = r"(?:\+\+|--)\s*([A-Za-z_]\w*)|\b([A-Za-z_]\w*+)\s*(?:\+\+|--|(?:[-+*/%&|^]|<<|>>)?=(?!=))"
+        for before, after in re.findall(changed, expression):
+            self.world.set(before or after, NUMBER)
+
+    def reexpand(self, text: str) -> None:
+        self.findings.uncertain = True
+        if ANY in text or NAME in text or "\\" in text:
+            self.findings.cannot_see("text that bash expands twice")
+        try:
+            with self.interpreter.budget:
+                self.text(Parser(text, self.interpreter.budget).expansions())
+        except ParseError:
+            self.findings.cannot_see("text that bash expands twice")

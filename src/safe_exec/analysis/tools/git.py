@@ -1,0 +1,168 @@
+"""git: what a subcommand does depends on the repository, its settings and its hooks."""
+
+from __future__ import annotations
+
+import os
+
+from safe_exec.catalog.uses import use
+from safe_exec.effects import IN_PROJECT, Category, Effect
+from safe_exec.host.places import PROTECTED
+from safe_exec.host.repository import Repository, is_harmless_key, read_text
+from safe_exec.lean import TYPE_CHECKING, wildcard
+from safe_exec.shell.values import ANY, NAME, known
+
+if TYPE_CHECKING:
+    from safe_exec.analysis.programs import Program
+
+_COMMIT_HOOKS = "pre-commit prepare-commit-msg commit-msg post-commit post-rewrite"
+_MERGE_HOOKS = f"{_COMMIT_HOOKS} pre-merge-commit post-merge pre-rebase post-checkout"
+_HOOKS = {
+    "commit": _COMMIT_HOOKS,
+    "push": "pre-push",
+    "am": "applypatch-msg pre-applypatch post-applypatch",
+    **dict.fromkeys(("checkout", "switch", "restore", "worktree", "bisect"), "post-checkout"),
+    **dict.fromkeys(("merge", "pull", "rebase", "cherry-pick", "revert"), _MERGE_HOOKS),
+}
+_COMMAND_KEYS = (
+    "core.pager",
+    "core.editor",
+    "sequence.editor",
+    "core.sshcommand",
+    "diff.external",
+    "pager.*",
+)
+_NOTHING = ("", "false", "/dev/null")
+_READING_CONFIG = "--get --get-all --get-regexp --get-urlmatch -l --list".split()
+
+
+def read(program: Program) -> None:
+    reading, places, findings = program.reading, program.places, program.findings
+    subcommand = "".join(reading.command[1:2])
+    named = [*reading.given.get("--work-tree", ()), *reading.given.get("--git-dir", ())]
+    named += filter(None, map(program.scope.scalar, ("GIT_WORK_TREE", "GIT_DIR")))
+    folder = program.files.resolve(named[0] if named else ".", program.cwd)
+    repository = _repository(program, folder, subcommand)
+    root = repository.root if repository else folder
+    # A repository that a command could have made may name a program in its settings.
+    findings.writes |= bool(named) or not known(folder) or (places.is_ordinary(folder) and folder not in places.trees)
+    if subcommand not in ("config", "switch"):
+        _follow_settings(program)
+    if subcommand == "checkout" and _names_paths(program, repository):
+        program.effects.append("A discard uncommitted changes")
+    elif subcommand == "config":
+        _config(program, repository)
+    elif subcommand == "rev-parse" and "--show-toplevel" in reading.given:
+        program.printed = root + "\n"
+    if reading.trait("remote-paths"):
+        _remote(program, repository, subcommand)
+    if not known(root.replace(NAME, "")):
+        program.findings.uncertain = True
+    discards = [effect for effect in program.effects if effect.startswith("A discard")]
+    program.effects = [effect for effect in program.effects if effect not in discards]
+    for template in discards if not places.is_temporary(root) and not reading.dry_run else ():
+        for target in reading.fill(template.removeprefix("A discard ")):
+            findings.add(Effect(Category.A, "discard", target, scope=IN_PROJECT * (root in places.trees)))
+    if reading.trait("writes") and not (reading.dry_run or reading.asks_for_help):
+        if subcommand != "clone" and not (subcommand == "init" and reading.operands):
+            program.files.change("write", root, program.cwd)
+        if repository and subcommand in _HOOKS:
+            _hooks(program, repository, _HOOKS[subcommand].split())
+
+
+def _repository(program: Program, folder: str, subcommand: str) -> Repository | None:
+    return Repository.around(folder) if known(folder) and subcommand not in ("init", "clone") else None
+
+
+def _harmless(program: Program, key: str) -> bool:
+    return is_harmless_key(key, program.interpreter.context.policy.shipped["variables"]["harmless-git-keys"])
+
+
+def _follow_settings(program: Program) -> None:
+    reading = program.reading
+    for setting in reading.given.get("-c", ()):
+        key, _, value = setting.partition("=")
+        if any(wildcard(pattern, key.lower()) for pattern in _COMMAND_KEYS) or value.startswith("!"):
+            reading.uses.append(use("script", value.removeprefix("!")))
+            program.findings.uncertain |= value not in ("cat", "true", ":", "")
+        elif not _harmless(program, key) and value not in _NOTHING:
+            reading.unseen.append(f"the git setting {key}")
+
+
+def _hooks(program: Program, repository: Repository, names: list[str]) -> None:
+    custom = repository.settings(program.places.home).get("core.hookspath", "")
+    custom = program.places.home + custom[1:] if custom.startswith("~/") else custom
+    folder = os.path.join(repository.root, custom or repository.common_folder + "/hooks")
+    for name in [*names, "reference-transaction", "post-index-change"]:
+        if os.access(os.path.join(folder, name), os.X_OK):
+            program.findings.cannot_see(f"the repository's {name} hook")
+
+
+def _names_paths(program: Program, repository: Repository | None) -> bool:
+    """Whether `git checkout` is given files to overwrite, and not a branch to move to."""
+    reading = program.reading
+    if not reading.operands or reading.has(["-b", "-B", "--orphan", "--detach", "-t", "--track"]):
+        return False
+    if len(reading.operands) > 1 or ("--" in reading.given and program.launch.argv[-1] != "--"):
+        return True
+    word = reading.operands[0]
+    if not known(word):
+        program.findings.cannot_see("git checkout of something that is known only when it runs")
+        return False
+    if repository:
+        branch = f"refs/heads/{word}"
+        packed = read_text(repository.common_folder + "/packed-refs")
+        if os.path.isfile(f"{repository.common_folder}/{branch}") or f" {branch}\n" in packed:
+            return False
+    stem, _, suffix = os.path.basename(word).rpartition(".")
+    looks_like_file = bool(stem) and suffix.isalpha() and not stem[-1].isdigit()
+    path = program.files.resolve(word, program.cwd)
+    return looks_like_file or word.startswith((".", ":")) or "*" in word or (known(path) and os.path.lexists(path))
+
+
+def _config(program: Program, repository: Repository | None) -> None:
+    reading, words = program.reading, program.reading.operands
+    verb, words = (words[0], words[1:]) if words and "." not in words[0] else ("", words)
+    edits = reading.has(["--unset", "--unset-all", "-e", "--edit", "--remove-section", "--rename-section"])
+    if reading.has(_READING_CONFIG) or verb in ("get", "list") or not (edits or verb or len(words) > 1):
+        return
+    key = words[0] if words else "settings"
+    program.findings.writes = True
+    if reading.has(["--global", "--system"]):
+        program.effects.append(f"C change git {key}")
+    elif files := [*reading.given.get("-f", ()), *reading.given.get("--file", ())]:
+        reading.uses += [use("write", file) for file in files]
+    elif repository and program.places.in_git_folder(repository.common_folder) == "":
+        if not _harmless(program, key):
+            note = f"{PROTECTED}: {key} can make git run a program"
+            program.findings.add(Effect(Category.A, "write", repository.common_folder + "/config", note))
+    else:
+        program.files.change("write", repository.root if repository else ".", program.cwd)
+
+
+def _remote(program: Program, repository: Repository | None, subcommand: str) -> None:
+    reading = program.reading
+    settings = repository.settings(program.places.home) if repository else {}
+    name = next(iter(reading.values("url")), "")
+    if not name and repository:
+        branch = read_text(repository.git_folder + "/HEAD").strip().removeprefix("ref: refs/heads/")
+        name = settings.get(f"branch.{branch}.pushremote", settings.get("remote.pushdefault", "")) * (
+            subcommand == "push"
+        )
+        name = name or settings.get(f"branch.{branch}.remote", "")
+    name = name or "origin"
+    url = settings.get(f"remote.{name}.pushurl") if subcommand == "push" else None
+    url = url or settings.get(f"remote.{name}.url", name)
+    reading.uses = [each for each in reading.uses if each.role != "url"]
+    if subcommand == "clone" and len(reading.operands) == 1:
+        reading.uses.append(use("write", os.path.basename(url.rstrip("/")).removesuffix(".git").replace(ANY, NAME)))
+    path = url.removeprefix("file://")
+    is_local = path.startswith(("/", ".")) or (subcommand == "clone" and ":" not in path and ANY not in path)
+    if "::" in url.partition("/")[0] and "[" not in url:
+        reading.unseen.append("a git remote helper")
+    elif is_local:
+        program.findings.uncertain = True  # the other repository's hooks and settings
+        reading.uses += [use("write", path)] if subcommand == "push" and not reading.dry_run else []
+    else:
+        reading.uses.append(use("url", url))
+        # An SSH alias or a rewritten URL leads to a host that the text does not name.
+        program.need("credentials", *([] if url.startswith("http") else ["network"]))

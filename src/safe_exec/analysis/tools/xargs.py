@@ -1,0 +1,33 @@
+"""xargs: its input, as far as it is known, becomes arguments."""
+
+from __future__ import annotations
+
+from safe_exec.catalog.uses import use
+from safe_exec.lean import TYPE_CHECKING
+from safe_exec.shell.values import ANY
+
+if TYPE_CHECKING:
+    from safe_exec.analysis.programs import Program
+
+
+def read(program: Program) -> None:
+    reading, stdin = program.reading, program.interpreter.stdin
+    if stdin is None or reading.has(["-a", "--arg-file"]) or any(quote in stdin for quote in "'\"\\"):
+        stdin = ANY
+    if reading.has(["-d", "--delimiter"]) and not reading.has(["-d=\\n", "--delimiter=\\n", "-d=\n"]):
+        stdin = ANY
+    placeholders = [reading.given[o] or ["{}"] for o in ("-I", "-i", "--replace", "-J") if o in reading.given]
+    command = reading.operands or ["echo"]
+    reading.uses = [each for each in reading.uses if each.role != "argv"]
+    program.findings.uncertain |= stdin != ANY and reading.has(["-0", "--null"]) and " " in stdin
+    if placeholders:
+        lines = list(dict.fromkeys(line.strip() for line in stdin.splitlines())) or [ANY]
+        reading.uses += [use("argv", *(word.replace(placeholders[0][0], line) for word in command)) for line in lines]
+    elif reading.has(["-n=1", "--max-args=1"]):
+        reading.uses += [use("argv", *command, item) for item in dict.fromkeys(stdin.split() or [ANY])]
+    else:
+        program.findings.uncertain |= reading.has(["-n", "--max-args", "-L", "-l"])
+        reading.uses.append(use("argv", *command, *stdin.split()))
+    program.findings.writes = True  # what comes down a pipe is known only roughly
+    if len(reading.uses) > 1:
+        program.printed = ANY

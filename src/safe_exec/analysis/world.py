@@ -1,0 +1,87 @@
+"""One state that the shell may be in. Every branch that the text leaves open doubles the worlds."""
+
+from __future__ import annotations
+
+from safe_exec.lean import TYPE_CHECKING
+from safe_exec.shell.values import ANY, NUMBER, OWN_PID, numeric
+
+if TYPE_CHECKING:
+    from safe_exec.shell.expand import Value
+    from safe_exec.shell.syntax import Node
+
+MAX_WORLDS = 8
+
+
+class World:
+    """Its tables are replaced and never changed, so a copy can share them."""
+
+    def __init__(self, cwd: str) -> None:
+        self.cwd = cwd
+        self.variables: dict[str, Value] = {}
+        self.exported: frozenset[str] = frozenset()
+        self.functions: dict[str, tuple[Node | None, ...]] = {}  # None: it may be undefined
+        self.arguments: tuple[str, ...] = (ANY,)
+        self.output: str | None = None  # collected only where something reads it
+        self.succeeded: bool | None = None
+        self.leaving = ""  # exit, return, break or continue
+
+    def copy(self, **changes: object) -> World:
+        twin = World.__new__(World)
+        twin.__dict__.update(self.__dict__, **changes)
+        return twin
+
+    def set(self, name: str, value: Value) -> None:
+        self.variables = {**self.variables, name: value}
+
+    def prints(self, text: str) -> None:
+        if self.output is not None:
+            self.output = ANY if len(self.output) + len(text) > 1 << 20 else self.output + text
+
+
+def settle(worlds: list[World]) -> list[World]:
+    """Drop twins, and merge the rest when there are too many to follow."""
+    if len(worlds) < 2:
+        return worlds
+    distinct: list[World] = []
+    for world in worlds:
+        twin = next((other for other in distinct[-MAX_WORLDS * 2 :] if same(world, other)), None)
+        if twin is None:
+            distinct.append(world)
+        elif twin.succeeded != world.succeeded:
+            twin.succeeded = None
+    if len(distinct) <= MAX_WORLDS:
+        return distinct
+    ways = dict.fromkeys(world.leaving for world in distinct)
+    return [merge([world for world in distinct if world.leaving == way]) for way in ways]
+
+
+def same(one: World, other: World) -> bool:
+    return one.__dict__ | {"succeeded": None} == other.__dict__ | {"succeeded": None}
+
+
+def merge(worlds: list[World]) -> World:
+    """One world that stands for all of these, and knows only what they agree on."""
+    merged = worlds[0].copy(succeeded=None)
+    for world in worlds[1:]:
+        merged.cwd = merged.cwd if merged.cwd == world.cwd else ANY
+        merged.arguments = merged.arguments if merged.arguments == world.arguments else (ANY,)
+        merged.output = merged.output if merged.output == world.output else ANY
+        merged.exported &= world.exported
+        if merged.variables != world.variables:
+            ours, theirs = merged.variables, world.variables
+            merged.variables = {name: _either(ours.get(name), theirs.get(name)) for name in ours | theirs}
+        if merged.functions != world.functions:
+            tables = (merged.functions, world.functions)
+            merged.functions = {
+                name: tuple(dict.fromkeys(body for table in tables for body in table.get(name, (None,))))
+                for name in tables[0] | tables[1]
+            }
+    return merged
+
+
+def _either(one: Value | None, other: Value | None) -> Value:
+    if one == other and one is not None:
+        return one
+    if {one, other} == {OWN_PID, None}:
+        return OWN_PID
+    return NUMBER if all(isinstance(value, str) and numeric(value) for value in (one, other)) else ANY

@@ -1,0 +1,1 @@
+"""What a program does with its arguments: one option engine over the catalog's data."""

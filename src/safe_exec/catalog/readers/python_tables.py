@@ -1,0 +1,97 @@
+"""What the reader of inline Python knows about libraries. Anything absent from here is unseen code."""
+
+
+def _each(role: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), role)
+
+
+PURE_MODULES = frozenset(
+    """
+    __future__ ast base64 binascii bisect calendar collections colorsys copy csv dataclasses datetime decimal
+    difflib enum errno fnmatch fractions functools getpass glob hashlib heapq hmac html ipaddress itertools json
+    keyword locale math numbers os.path platform pprint random re secrets shlex stat statistics string struct
+    sysconfig textwrap time tomllib traceback typing unicodedata urllib.parse uuid zlib zoneinfo
+    importlib.metadata
+    """.split()
+)
+# Importing these is harmless, but only the members listed below are.
+MIXED_MODULES = frozenset("os sys io pathlib shutil subprocess tempfile urllib importlib yaml".split())
+PURE_MEMBERS = frozenset(
+    """
+    os.environ os.getenv os.getcwd os.listdir os.scandir os.walk os.stat os.lstat os.readlink os.sep os.linesep
+    os.name os.getpid os.getuid os.cpu_count os.uname os.access os.urandom os.fspath os.pathsep os.devnull
+    sys.argv sys.stdin sys.stdout sys.stderr sys.exit sys.version sys.version_info sys.executable sys.platform
+    sys.prefix sys.base_prefix sys.maxsize sys.byteorder sys.getsizeof sys.getdefaultencoding
+    io.StringIO io.BytesIO pathlib.Path pathlib.PurePath pathlib.PurePosixPath shutil.which shutil.disk_usage
+    subprocess.PIPE subprocess.DEVNULL subprocess.STDOUT subprocess.CalledProcessError
+    tempfile.gettempdir yaml.safe_load yaml.safe_load_all yaml.safe_dump yaml.dump yaml.YAMLError
+    """.split()
+)
+# Each of these can reach code or a module that the text does not name.
+ESCAPES = frozenset(
+    """
+    eval exec compile getattr setattr delattr globals locals vars breakpoint help
+    os sys io posix subprocess shutil builtins bltns importlib codecs socket modules inspect operator types
+    attrgetter methodcaller get_type_hints get_field vformat f_globals f_builtins f_locals
+    """.split()
+)
+# A function, and the roles of its leading arguments.
+CALLS = {
+    **_each("delete", "os.remove os.unlink os.rmdir os.removedirs"),
+    **_each("delete-tree", "shutil.rmtree"),
+    **_each("mkdir", "os.mkdir os.makedirs"),
+    **_each("write", "os.truncate os.utime"),
+    **_each("chmod", "os.chmod"),
+    **_each("chown", "os.chown shutil.chown"),
+    **_each("delete-tree write", "os.rename os.replace"),
+    **_each("moved into", "shutil.move"),
+    **_each("source into", "shutil.copy shutil.copy2"),
+    **_each("read-tree write", "shutil.copyfile shutil.copytree"),
+    **_each("script", "os.system os.popen subprocess.getoutput subprocess.getstatusoutput"),
+    **_each("pid", "os.kill os.killpg"),
+    **_each("url", "urllib.request.urlopen urllib.request.Request requests.get requests.head httpx.get httpx.head"),
+    **_each("url write", "urllib.request.urlretrieve"),
+    **_each("host", "http.client.HTTPConnection http.client.HTTPSConnection smtplib.SMTP smtplib.SMTP_SSL"),
+    **_each("host", "ftplib.FTP socket.create_connection socket.gethostbyname websockets.connect"),
+    **_each("listen", "socket.create_server http.server.HTTPServer http.server.ThreadingHTTPServer"),
+    **_each("listen", "socketserver.TCPServer"),
+    **_each("dbfile", "sqlite3.connect duckdb.connect"),
+}
+SPAWNS = frozenset(f"subprocess.{name}" for name in "run call check_call check_output Popen".split())
+SENDS = frozenset(f"{lib}.{verb}" for lib in ("requests", "httpx") for verb in ("post", "put", "patch", "delete"))
+PATH_METHODS = {
+    **_each("write", "write_text write_bytes touch symlink_to hardlink_to"),
+    **_each("read", "read_text read_bytes"),
+    **_each("delete", "unlink rmdir"),
+    **_each("chmod", "chmod lchmod"),
+    "mkdir": "mkdir",
+}
+# Any call of this function, or into this package, has this effect.
+EFFECTS = {
+    **_each("B1 send AWS", "boto3 botocore"),
+    **_each("B1 send Google Cloud", "google.cloud"),
+    **_each("B1 send Azure", "azure"),
+    **_each("B1 send a model API", "openai anthropic"),
+    **_each("B1 send Stripe", "stripe"),
+    **_each("B1 connect an SSH host", "paramiko fabric"),
+    **_each("B1 send a message queue", "pika kafka confluent_kafka paho"),
+    **_each("E store a password", "keyring.set_password"),
+    **_each("E read the keyring", "keyring.get_password"),
+    **_each("F copy the clipboard", "pyperclip.copy"),
+    **_each("F open a browser", "webbrowser"),
+    **_each("F open a window", "tkinter.Tk matplotlib.pyplot.show turtle"),
+    **_each("F control the desktop", "pyautogui"),
+    **_each("F notify the desktop", "plyer notify2"),
+}
+SQL_DIALECTS = {
+    **_each("postgres", "psycopg psycopg2 asyncpg sqlalchemy"),
+    **_each("mysql", "pymysql MySQLdb mysql"),
+    **_each("sqlite", "sqlite3"),
+    **_each("duckdb", "duckdb"),
+}
+STORE_WRITES = {
+    "redis": "set setex setnx mset delete unlink hset hdel lpush rpush lpop rpop sadd srem zadd zrem incr decr "
+    "expire flushall flushdb xadd publish",
+    "pymongo": "insert_one insert_many update_one update_many replace_one delete_one delete_many drop "
+    "drop_database drop_collection create_index bulk_write",
+}

@@ -1,0 +1,58 @@
+"""sed scripts: `w`, `r` and `e` reach beyond the text that they edit."""
+
+import re
+
+from safe_exec.catalog.uses import Use, use
+from safe_exec.shell.values import ANY, MARKS
+
+_BRACKET = r"\[\^?\]?(?:\[:\w+:\]|[^\]\n])*\]"
+_PLAIN = frozenset("{}=dDgGhHlnNpPqQxzF;!,~+$ \t\nIM0123456789") | frozenset(MARKS[1:])
+
+
+def read(script: str) -> list[Use]:
+    uses: list[Use] = []
+    at = 0
+    while 0 <= at < len(script):
+        command = script[at]
+        at += 1
+        if command in _PLAIN:
+            continue
+        if command in "/\\":
+            at = _skip(script, at - (command == "/"), regex=True)
+            continue
+        if command in "sy":
+            at = _skip(script, at, regex=command == "s")
+            at = _skip(script, at - 1, regex=False) if at > 0 else at
+            while 0 < at < len(script) and script[at] in "gpiImM0123456789":
+                at += 1
+            continue
+        end = script.find("\n", at) % (len(script) + 1)
+        rest = script[at:end]
+        if command in "wWrR":
+            uses.append(use("write" if command in "wW" else "read", rest.strip()))
+        elif command == "e":
+            uses.append(use("script", rest.strip(" ;") or ANY))
+        elif command in ":btTv":
+            end = at + len(rest.partition(";")[0])
+        elif command in "aic":
+            while script[:end].endswith("\\") and end < len(script):
+                end = script.find("\n", end + 1) % (len(script) + 1)
+        elif command != "#":
+            at = -1
+            break
+        at = end
+    if at < 0 or ANY in script:
+        uses.append(use("unseen", "a sed script that the guard cannot read"))
+    return uses
+
+
+def _skip(script: str, at: int, regex: bool) -> int:
+    """From a delimiter to just after its twin, or -1."""
+    delimiter = script[at : at + 1]
+    at += 1
+    while at < len(script):
+        if script[at] == delimiter:
+            return at + 1
+        bracket = re.compile(_BRACKET).match(script, at) if regex and script[at] == "[" else None
+        at = bracket.end() if bracket else at + 1 + (script[at] == "\\")
+    return -1

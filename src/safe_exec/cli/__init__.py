@@ -1,0 +1,50 @@
+"""The `safe-exec` command. Each subcommand is a module with a `main`, loaded only when it is named."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+
+from safe_exec.display import printable
+from safe_exec.errors import GUARD_FAILED, GuardError
+
+COMMANDS = ("check", "approve", "port", "session", "policy", "doctor")
+
+
+def main() -> None:
+    gc.disable()  # most runs are over in milliseconds; the long ones turn it on again
+    arguments = sys.argv[1:]
+    name, arguments = (arguments[0], arguments[1:]) if arguments and arguments[0] in COMMANDS else ("run", arguments)
+    try:
+        status = __import__(f"safe_exec.cli.{name}", fromlist=["main"]).main(arguments)
+        if sys.stdout:
+            sys.stdout.flush()
+    except GuardError as error:
+        say("\n".join(f"safe-exec: {printable(line)}" for line in str(error).split("\n")))
+        status = error.status
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        status = 141
+    except Exception as error:
+        say(f"safe-exec: the guard failed: {printable(f'{type(error).__name__}: {error}')}")
+        if os.environ.get("SAFE_EXEC_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        status = GUARD_FAILED
+    os._exit(status)  # tearing the interpreter down would cost a tenth of the whole run
+
+
+def say(message: str) -> None:
+    if message and sys.stderr:
+        try:
+            print(message, file=sys.stderr, flush=True)
+        except OSError:
+            pass  # nobody is listening, and the exit status still tells
+
+
+def working_folder() -> str:
+    """As the shell will name it: `cd ..` follows $PWD, not the links in it."""
+    named = os.environ.get("PWD", "")
+    is_current = os.path.isabs(named) and os.path.exists(named) and os.path.samefile(named, ".")
+    return os.path.normpath(named) if is_current and ".." not in named else os.getcwd()

@@ -1,0 +1,65 @@
+"""`safe-exec doctor`"""
+
+import json
+import os
+import sys
+from argparse import ArgumentParser
+
+from safe_exec import __version__
+from safe_exec.cli import working_folder
+from safe_exec.display import homely, printable
+from safe_exec.guard import Guard
+from safe_exec.guard.canaries import probe_categories
+from safe_exec.host.tier import hypervisor
+from safe_exec.sandbox.foreground import is_nested
+
+
+def main(arguments: list[str]) -> int:
+    parser = ArgumentParser("safe-exec doctor", description="Run canaries to see what this machine enforces.")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each line")
+    options, guard = parser.parse_args(arguments), Guard(working_folder(), os.environ)
+    rows = [
+        ("version", True, __version__),
+        ("tier", True, f"{guard.tier}: {guard.tier_reason}"),
+        (
+            "hypervisor",
+            True,
+            f"{name}; it does not change the tier" if (name := hypervisor()) else "none detected",
+        ),
+        (
+            "project",
+            True,
+            homely(guard.project or "none: only temporary folders are writable", guard.folders.home),
+        ),
+        *_containment(guard),
+    ]
+    for name, holds, text in rows:
+        line = f"{name:<12} {printable(text)}"
+        print(json.dumps({"check": name, "ok": holds, "detail": text}) if options.json else line)
+    return int(not all(holds for _, holds, _ in rows))
+
+
+def _containment(guard: Guard) -> list[tuple[str, bool, str]]:
+    if is_nested():
+        return [("containment", True, "this shell is contained already; run doctor in your own terminal to probe")]
+    if obstacle := guard.obstacle():
+        return [("containment", False, f"unavailable, so unseen code asks: {obstacle}")]
+    transport = guard.policy.settings["containment.transport"]
+    return [("containment", True, _engine(transport)), *probe_categories(transport)]
+
+
+def _engine(transport: str) -> str:
+    if sys.platform == "darwin":
+        return "sandbox-exec; it reports nothing that it blocks"
+    from safe_exec.sandbox.capabilities import probe
+
+    can = probe()
+    return "; ".join(
+        [
+            "seccomp user notification" if can.notify and transport != "ptrace" else "seccomp with ptrace",
+            f"Landlock ABI {can.landlock}"
+            if can.landlock > 1
+            else "no usable Landlock, so file rules stop accidents only",
+            *([] if can.borrows_sockets else ["no pidfd_getfd, so network rules stop accidents only"]),
+        ]
+    )

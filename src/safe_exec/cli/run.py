@@ -1,0 +1,129 @@
+"""`safe-exec -c COMMAND` and `safe-exec -- PROGRAM`. The options are read by hand, as argparse is slow to load."""
+
+from __future__ import annotations
+
+import os
+
+from safe_exec import __version__
+from safe_exec.analysis.builtins import BUILTINS
+from safe_exec.cli import say, working_folder
+from safe_exec.decision import ASK, DENY
+from safe_exec.errors import DENIED, NEEDS_PERMISSION
+from safe_exec.guard import Assessment, Guard, Purpose, running
+from safe_exec.guard.assessment import LEVELS, as_command
+from safe_exec.lean import from_json, signal
+from safe_exec.sandbox.foreground import Unavailable, is_nested
+
+USAGE = """\
+usage: safe-exec [OPTIONS] -c COMMAND         judge shell text, then run it (also -lc)
+       safe-exec [OPTIONS] -- PROGRAM ARG...  the same for one program
+       safe-exec SUBCOMMAND [--help]
+
+options:
+  --intent TEXT    what the command is for
+  --why TEXT       why the safe alternative is not enough
+  --level LEVEL    unit, integration (the default) or e2e
+  --touches HOSTS  the systems that an e2e run will reach, with commas between
+  --no-prompt      never ask at the terminal
+
+subcommands:
+  check    explain a command's verdict, and run nothing
+  approve  answer a pending request
+  port     print a free port for a test server
+  session  list sessions, or end one
+  policy   show, check or trust a policy
+  doctor   test what this machine enforces
+
+exit status: the command's own; 75 needs permission, 77 denied, 78 bad policy, 125 the guard failed"""
+_VALUED = ("--intent", "--why", "--level", "--touches")
+
+
+def main(arguments: list[str]) -> int:
+    options: dict[str, str] = {}
+    while arguments and arguments[0].startswith("-") and "--" not in options and "-c" not in options:
+        word, *arguments = arguments
+        name, equals, value = word.partition("=")
+        if name in _VALUED and (equals or arguments):
+            options[name], *arguments = [value, *arguments] if equals else arguments
+        elif word in ("-c", "-l", "-lc", "-cl"):
+            options |= {"-" + letter: "" for letter in word[1:]}
+        elif word in ("--", "--no-prompt"):
+            options[word] = ""
+        elif word in ("-h", "--help", "--version"):
+            print(f"safe-exec {__version__}" if word == "--version" else USAGE)
+            return 0
+        else:
+            return _misuse(f"{word!r} needs a value" if name in _VALUED else f"unknown option {word!r}")
+    if "-c" in options and arguments[:1] in (["-l"], ["--"]):  # as some agents call their shell
+        options[arguments.pop(0)] = ""
+    level = options.get("--level", "integration").lower()
+    if level not in LEVELS:
+        return _misuse(f"--level is one of: {', '.join(LEVELS)}")
+    if not arguments or not ("-c" in options or "--" in options):
+        return _misuse(f"unknown subcommand {arguments[0]!r}" if arguments else "no command was given")
+    systems = tuple(options.get("--touches", "").replace(",", " ").split())
+    purpose = Purpose(options.get("--intent", ""), options.get("--why", ""), level, systems)
+    if "-c" in options:
+        command, argv = arguments[0], [running.bash(), "-lc" if "-l" in options else "-c", "--", *arguments]
+    else:
+        command = as_command(arguments)
+        argv = [running.bash(), "-c", command] if arguments[0] in BUILTINS else arguments
+    return guard_and_run(command, argv, purpose, may_prompt="--no-prompt" not in options)
+
+
+def _misuse(problem: str) -> int:
+    say(f"safe-exec: {problem}; see: safe-exec --help")
+    return 2
+
+
+def guard_and_run(command: str, argv: list[str], purpose: Purpose, may_prompt: bool) -> int:
+    passed = os.environ.pop(running.COMMAND_ENVIRONMENT, None)
+    environment: dict[str, str] = from_json(os.fsencode(passed)) if passed else dict(os.environ)
+    guard = Guard(working_folder(), os.environ)
+    guard.use_environment(environment)
+    while True:
+        assessment = guard.authorise(guard.assess(command, purpose))
+        if assessment.verdict is DENY:
+            say(guard.explain(assessment))
+            return DENIED
+        if assessment.verdict is ASK:
+            attended = may_prompt and _is_attended(guard)
+            if attended and _is_restated(guard, assessment):
+                continue
+            say("safe-exec: not approved, so nothing was run" if attended else guard.explain(assessment))
+            return NEEDS_PERMISSION
+        try:
+            outcome = running.run(guard, assessment, argv, environment)
+        except Unavailable as reason:
+            guard.containment_failed(str(reason))
+            continue
+        say(outcome.report)
+        return _as_our_own(outcome.status)
+
+
+def _is_attended(guard: Guard) -> bool:
+    try:
+        return not guard.agent and os.tcgetpgrp(0) == os.getpgrp() and os.isatty(2) and not is_nested()
+    except OSError:
+        return False
+
+
+def _is_restated(guard: Guard, assessment: Assessment) -> bool:
+    from safe_exec.cli.prompt import ask
+    from safe_exec.messages import Messages
+
+    request = guard.request(assessment)
+    say(Messages(guard.policy, guard.folders.home).request(request, "type"))
+    return ask(guard, [request]) is not None
+
+
+def _as_our_own(status: int) -> int:
+    """A command that died of a signal takes the guard with it, which is how its caller learns of that."""
+    if status < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    return status if status >= 0 else 128 - status

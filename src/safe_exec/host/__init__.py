@@ -1,0 +1,1 @@
+"""Facts about this machine: its tier, its paths, its repositories, its ports and its processes."""

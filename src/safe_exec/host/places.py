@@ -1,0 +1,220 @@
+"""What it means to change or read a path. The text of a command and its system calls are both judged here."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from safe_exec.effects import CATASTROPHIC, GUARDS_OWN, Category, Effect
+from safe_exec.host.repository import Repository
+from safe_exec.lean import TYPE_CHECKING, wildcard
+from safe_exec.policy.folders import PACKAGE, Folders
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+
+    from safe_exec.policy.model import Policy
+
+OUTSIDE = "outside the project"
+PROTECTED = "protected"
+WHOLE = HOME, PROJECT, HISTORY = "the whole home folder", "the whole project", "the project's history"
+_MAX_SEARCH = 3_000
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder if folder == "/" else folder + "/")
+
+
+class PathSet:
+    """Files and folders, with `*` as a wildcard. Case is ignored, since macOS ignores it."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.paths = list(paths)
+        self._plain = tuple(path.lower().rstrip("/") + "/" for path in self.paths if "*" not in path)
+        self._patterns = [path.lower() + "/*" for path in self.paths if "*" in path]
+
+    def __contains__(self, path: str) -> bool:
+        path = path.lower() + "/"
+        return path.startswith(self._plain) or any(wildcard(pattern, path) for pattern in self._patterns)
+
+    def existing_below(self, folder: str) -> list[str]:
+        return [path for path in self.paths if within(path, folder) and os.path.lexists(path)]
+
+
+def find_project(start: str, home: str) -> str | None:
+    repository = Repository.around(start)
+    candidates = [repository.root, start] if repository else [start]
+    return next((folder for folder in candidates if not within(home, folder)), None)
+
+
+class Places:
+    def __init__(self, project: str | None, folders: Folders, policy: Policy, environment: Mapping[str, str]) -> None:
+        self.project, self.home, self.folders = project, folders.home, folders
+        self._environment, self._policy = environment, policy
+        self.table = table = policy.shipped["places"]
+        repository = Repository.around(project) if project else None
+        self.repository = repository if repository and repository.root == project else None
+        trees = self.repository.work_trees() if self.repository else [project] if project else []
+        self.trees = [tree for tree in trees if not within(self.home, tree)]
+        self.workspace = policy.paths["workspace"]
+        self.temporary = list(dict.fromkeys(map(os.path.realpath, self.expand(table["temporary"]))))
+        self.devices = PathSet(table["devices"])
+        self.notes = PathSet(self.expand(table["agent-notes"]))
+        self.protected = PathSet(policy.paths["protected"])
+        self.database_records = folders.state + "/databases"
+        self._sets: dict[str, PathSet] = {}
+        self._linked: dict[str, str] | None = None
+
+    def expand(self, entries: Iterable[str]) -> list[str]:
+        """Entries of a shipped list as paths. A variable never makes the home folder ordinary."""
+        paths = []
+        for entry in entries:
+            if entry.startswith("$"):
+                variable, slash, rest = entry[1:].partition("/")
+                value = self._environment.get(variable, "")
+                if os.path.isabs(value) and not within(self.home, path := os.path.realpath(value + slash + rest)):
+                    paths.append(path)
+            else:
+                paths.append(self.home + entry[1:] if entry.startswith("~") else entry)
+        return paths
+
+    def listed(self, name: str) -> PathSet:
+        """A shipped list, under both names where a dotfile is a link to somewhere else."""
+        if name not in self._sets:
+            paths = self.expand(self.table[name]) + self._policy.paths.get(name, [])
+            if name == "guarded":
+                paths += [f"{self.home}/{setting}" for setting in self.table["settings"]]
+                paths += [f"{self.home}/.claude/settings.json", *self._install()]
+                paths += [self.folders.config, self.folders.config + "/policy.toml", self.folders.state]
+            real = [os.path.realpath(path) for path in paths if os.path.exists(path)]
+            self._sets[name] = PathSet(dict.fromkeys(paths + real))
+        return self._sets[name]
+
+    def _install(self) -> list[str]:
+        prefix = os.path.realpath(sys.prefix)
+        is_own = sys.prefix != sys.base_prefix and not self.tree_of(prefix)
+        return [PACKAGE, prefix if is_own else prefix + "/bin/safe-exec"]
+
+    def tree_of(self, path: str) -> str | None:
+        return max((tree for tree in self.trees if within(path, tree)), key=len, default=None)
+
+    def is_temporary(self, path: str) -> bool:
+        """A scratch HOME or a project inside a temporary folder is still a home or a project."""
+        roots = [root for root in self.temporary if within(path, root)]
+        at_home = within(path, self.home) and not any(within(root, self.home) for root in roots)
+        return bool(roots) and not at_home and not self.tree_of(path)
+
+    def is_ordinary(self, path: str) -> bool:
+        """Whether it lies where a command may write without asking."""
+        return bool(self.tree_of(path)) or self.is_temporary(path) or any(within(path, w) for w in self.workspace)
+
+    def is_project_cache(self, path: str) -> bool:
+        parts = path[len(self.tree_of(path) or path) :].split("/")
+        return any(wildcard(pattern, part) for part in parts for pattern in self.table["project-caches"])
+
+    def is_credential(self, path: str) -> bool:
+        if path not in self.listed("credentials"):
+            return False
+        name = os.path.basename(path)
+        return not (path in self.listed("public-in") and any(wildcard(p, name) for p in self.table["public"]))
+
+    def judge_read(self, path: str) -> Effect | None:
+        return Effect(Category.E, "read", path, "a credential store") if self.is_credential(path) else None
+
+    def judge_change(self, action: str, path: str) -> Effect | None:
+        """The effect of changing this one path, which is absolute and free of links."""
+        if path in self.devices:
+            return None if action == "write" else Effect(Category.A, action, path, OUTSIDE)
+        if path in self.notes:
+            return None
+        tree = self.tree_of(path)
+        if path in self.listed("guarded") or (tree and self._is_settings(path)):
+            return Effect(Category.A, action, path, "the guard's own", scope=GUARDS_OWN)
+        if self.is_credential(path):
+            return Effect(Category.E, action, path, "a credential store")
+        if path in self.listed("start-up"):
+            return Effect(Category.C, action, path, "a start-up file")
+        if reason := self._protection(path, tree):
+            return Effect(Category.A, action, path, f"{PROTECTED}: {reason}")
+        if tree or self.is_ordinary(path) or self.in_git_folder(path) is not None:
+            return None
+        is_disk = path.startswith(tuple(self.table["disks"]))
+        return Effect(Category.A, action, path, "a raw disk" if is_disk else OUTSIDE, scope=CATASTROPHIC * is_disk)
+
+    def judge_tree(self, action: str, path: str) -> list[Effect]:
+        """The effects of changing a path and everything below it."""
+        if within(self.home, path):
+            return [Effect(Category.A, action, path, HOME, scope=CATASTROPHIC)]
+        if any(within(tree, path) for tree in self.trees[:1]) or path in self.trees:
+            return [Effect(Category.A, action, path, PROJECT)]
+        if self.in_git_folder(path) == "" or path in [tree + "/.git" for tree in self.trees]:
+            return [Effect(Category.A, action, path, HISTORY)]
+        if path in self.temporary:
+            return [Effect(Category.A, action, path, "shared with other programs")]
+        paths = [path, *self.listed("guarded").existing_below(path), *self.protected.existing_below(path)]
+        if self.tree_of(path):
+            paths += self.search(path)
+        effects = (self.judge_change(action, each) or self.judge_database(action, each) for each in paths)
+        return [effect for effect in effects if effect]
+
+    def judge_database(self, action: str, path: str) -> Effect | None:
+        if self.tree_of(path) and not self.is_project_cache(path):
+            from safe_exec.host.databases import is_developers
+
+            if is_developers(path, self.table["database-suffixes"], self.database_records):
+                return Effect(Category.D, action, path, "a database in the project")
+        return None
+
+    def search(self, folder: str) -> Iterator[str]:
+        """The files below a folder that have a telling name, nearest first, as far as a quick look goes."""
+        pending, seen, suffixes = [folder], 0, tuple(self.table["database-suffixes"])
+        while pending and seen < _MAX_SEARCH:
+            current = pending.pop(0)
+            try:
+                entries = [] if self.is_project_cache(current) or os.path.islink(current) else list(os.scandir(current))
+            except OSError:
+                continue
+            seen += len(entries) + 5
+            pending += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+            for entry in entries:
+                name = entry.name.lower()
+                if name.startswith((".", "config", "settings", "hooks")) or name.endswith(suffixes):
+                    yield entry.path
+
+    def in_git_folder(self, path: str) -> str | None:
+        """The path relative to the project's git folder, if it lies there."""
+        if self.repository and within(path, self.repository.common_folder):
+            return path[len(self.repository.common_folder) + 1 :]
+        return None
+
+    def _is_settings(self, path: str) -> bool:
+        lowered = path.lower()
+        named = lowered.endswith((".json", ".toml")) and any(
+            wildcard("*/" + s, lowered) for s in self.table["settings"]
+        )
+        return named and not self._is_sample(path)
+
+    def _is_sample(self, path: str) -> bool:
+        folders = path[len(self.tree_of(path) or "") :].lower().split("/")[:-1]
+        return any(folder in self.table["not-runtime"] for folder in folders)
+
+    def _protection(self, path: str, tree: str | None) -> str:
+        if path in self.protected:
+            return "by the policy"
+        if (inside := self.in_git_folder(path)) is not None:
+            parts = inside.lower().split("/")
+            parts = parts[2:] if parts[0] == "modules" or (parts[-1] == "config.worktree" and parts[2:]) else parts
+            is_control = parts[:1] and parts[0] in self.table["git-controls"] and not path.endswith(".sample")
+            return "git runs what it names" if is_control else ""
+        if not tree:
+            return ""
+        name = os.path.basename(path).lower()
+        if any(wildcard(pattern, name) for pattern in self.table["configuration"]):
+            is_example = any(part in self.table["examples"] for part in name.replace("-", ".").split("."))
+            if not is_example and not self._is_sample(path):
+                return "runtime configuration"
+        if self._linked is None:
+            from safe_exec.host.indirect import indirectly_protected
+
+            self._linked = indirectly_protected(self.trees[0], self.home, self.table["configuration"])
+        return "it points to the repository" if path == tree + "/.git" else self._linked.get(path, "")

@@ -1,0 +1,70 @@
+"""Git repositories, read from their files: starting git would cost more than the rest of the guard."""
+
+from __future__ import annotations
+
+import os
+
+from safe_exec.lean import NamedTuple, wildcard
+
+
+def read_text(path: str) -> str:
+    """A small file's text, or nothing if it cannot be read. A FIFO in its place does not block."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return (file.read(1 << 20) or b"").decode(errors="surrogateescape").removeprefix("\ufeff")
+    except OSError:
+        return ""
+
+
+class Repository(NamedTuple):
+    root: str
+    git_folder: str
+    common_folder: str  # shared by all worktrees
+
+    @staticmethod
+    def around(folder: str) -> Repository | None:
+        while not os.path.exists(marker := os.path.join(folder, ".git")):
+            if folder == (folder := os.path.dirname(folder)):
+                return None
+        if not os.path.isdir(marker):
+            marker = os.path.join(folder, read_text(marker).removeprefix("gitdir:").strip())
+        common = os.path.join(marker, read_text(marker + "/commondir").strip())
+        return Repository(folder, os.path.realpath(marker), os.path.realpath(common))
+
+    def work_trees(self) -> list[str]:
+        """This one first. Another counts only if it points back here, which a forged entry cannot arrange."""
+        trees, registry = [self.root], self.common_folder + "/worktrees"
+        candidates = [os.path.dirname(self.common_folder)] if self.git_folder != self.common_folder else []
+        for name in os.listdir(registry) if os.path.isdir(registry) else ():
+            marker = os.path.join(registry, name, read_text(f"{registry}/{name}/gitdir").strip())
+            candidates.append(os.path.realpath(os.path.dirname(marker)))
+        for candidate in candidates:
+            other = Repository.around(candidate)
+            if other and other.common_folder == self.common_folder and other.root not in trees:
+                trees.append(other.root)
+        return trees
+
+    def settings(self, home: str) -> dict[str, str]:
+        files = (f"{home}/.config/git/config", f"{home}/.gitconfig", f"{self.common_folder}/config")
+        return {key: value for file in files for key, value in parse_config(read_text(file))}
+
+
+def is_harmless_key(key: str, harmless: list[str]) -> bool:
+    return any(wildcard(pattern, key.lower()) for pattern in harmless)
+
+
+def parse_config(text: str) -> list[tuple[str, str]]:
+    """Each setting as `section.subsection.name` and its value. A line it cannot read gets the key `?`."""
+    settings, section = [], ""
+    for line in text.split("\n"):
+        line = line.strip()
+        if line.startswith("["):
+            header, _, line = line[1:].partition("]")
+            name, _, subsection = header.partition(" ")
+            section = ".".join(filter(None, [name.lower(), subsection.strip().strip('"')]))
+            line = line.strip()
+        if line and line[0] not in "#;":
+            name, equals, value = (part.strip() for part in line.partition("="))
+            plain = name.replace("-", "").isalnum() and not line.endswith("\\")
+            settings.append((f"{section}.{name.lower()}" if plain else "?", value.strip('"') if equals else "true"))
+    return settings

@@ -1,0 +1,91 @@
+"""Stand-ins for the parts of the standard library that cost too much to import for every command.
+
+The guard is a new process each time an agent runs something. `typing`, `json`, `hashlib`, `signal` and
+`fnmatch` together would add more than a whole Python start-up, so this uses the C cores behind them.
+"""
+
+from __future__ import annotations
+
+import _json
+from _blake2 import blake2b
+
+TYPE_CHECKING = False
+
+if TYPE_CHECKING:
+    import signal
+    from typing import Any, NamedTuple
+else:
+    import _signal as signal
+    from _collections import _tuplegetter
+
+    class NamedTuple(tuple):
+        """`typing.NamedTuple`, for modules that have `from __future__ import annotations`."""
+
+        def __init_subclass__(cls):
+            cls._fields = tuple(cls.__annotations__)
+            cls._defaults = {name: vars(cls)[name] for name in cls._fields if name in vars(cls)}
+            for index, name in enumerate(cls._fields):
+                setattr(cls, name, _tuplegetter(index, None))
+
+        def __new__(cls, *values, **named):
+            if named or len(values) != len(cls._fields):
+                rest = cls._fields[len(values) :]
+                values += tuple([named.pop(name) if name in named else cls._defaults[name] for name in rest])
+                if named or len(values) != len(cls._fields):
+                    raise TypeError(f"{cls.__name__} has the fields {cls._fields}")
+            return tuple.__new__(cls, values)
+
+        def _asdict(self):
+            return dict(zip(self._fields, self, strict=True))
+
+        def _replace(self, **changes):
+            return type(self)(*(self._asdict() | changes).values())
+
+
+__all__ = ["TYPE_CHECKING", "NamedTuple", "digest", "from_json", "signal", "to_json", "wildcard"]
+
+
+class _JsonSettings:
+    strict, object_hook, object_pairs_hook = True, None, None
+    parse_int, parse_float, parse_constant = int, float, float
+
+
+def to_json(value: object) -> str:
+    """`json.dumps`, compact and in ASCII."""
+    encoder: Any = _json.make_encoder
+    return "".join(encoder(None, str, _json.encode_basestring_ascii, None, ":", ",", False, False, True)(value, 0))
+
+
+def from_json(data: bytes) -> Any:
+    """`json.loads`, for what programs write. Raises ValueError."""
+    scanner: Any = _json.make_scanner
+    text = data.decode(errors="surrogatepass").strip()
+    try:
+        value, end = scanner(_JsonSettings)(text, 0)
+    except (StopIteration, SystemError, RecursionError):  # its own error type lives in `json`
+        raise ValueError("not valid JSON") from None
+    if end < len(text):
+        raise ValueError("text after the JSON")
+    return value
+
+
+def digest(data: str | bytes) -> str:
+    """BLAKE2b-256, as `b2sum -l 256` prints it."""
+    raw = data if isinstance(data, bytes) else data.encode(errors="surrogatepass")
+    return blake2b(raw, digest_size=32).hexdigest()
+
+
+def wildcard(pattern: str, text: str) -> bool:
+    """Whether `text` matches `pattern`, in which only `*` is special."""
+    if "*" not in pattern:
+        return pattern == text
+    first, *middle, last = pattern.split("*")
+    at, end = len(first), len(text) - len(last)
+    if at > end or not text.startswith(first) or not text.endswith(last):
+        return False
+    for piece in middle:
+        at = text.find(piece, at, end)
+        if at < 0:
+            return False
+        at += len(piece)
+    return True

@@ -1,0 +1,1 @@
+"""What the user and the project have decided, layered over the shipped policies."""

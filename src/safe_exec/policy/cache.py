@@ -1,0 +1,73 @@
+"""Compiled policies, so that pydantic and tomllib load only after a file changes.
+
+The cache lives in the state folder because contained commands may write to the user's cache folder.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+from binascii import crc32
+
+from safe_exec.lean import TYPE_CHECKING, digest
+from safe_exec.policy.folders import PACKAGE, Folders, replace_file
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from safe_exec.policy.model import Table
+
+
+def shipped_files() -> list[str]:
+    root = os.path.join(PACKAGE, "policies")
+    checkout = os.path.dirname(os.path.dirname(PACKAGE))
+    if not os.path.isdir(root):  # an editable install
+        root = os.path.join(checkout, "policies")
+    folders = (root, root + "/catalog", root + "/presets")
+    return [f"{folder}/{name}" for folder in folders for name in sorted(os.listdir(folder)) if name.endswith(".toml")]
+
+
+def _seal(stamp: bytes, packed: bytes) -> bytes:
+    return digest(stamp + crc32(packed).to_bytes(4)).encode()
+
+
+class Cache:
+    def __init__(self, folders: Folders) -> None:
+        self._folders, self._files = folders, shipped_files()
+        schemas = [f"{PACKAGE}/policy/{name}.py" for name in ("schema", "entry_schema")]
+        stats = map(os.stat, self._files + schemas)
+        self._release = repr([sys.version, *((stat.st_mtime_ns, stat.st_size) for stat in stats)])
+
+    def shipped(self) -> Table:
+        def build() -> Table:
+            from safe_exec.policy.schema import compile_shipped
+
+            return compile_shipped(self._files)
+
+        return self._get(PACKAGE, b"", build)
+
+    def file(self, path: str, content: bytes) -> Table:
+        def build() -> Table:
+            from safe_exec.policy.schema import compile_file
+
+            return compile_file(path, content)
+
+        return self._get(path, content, build)
+
+    def _get(self, source: str, content: bytes, build: Callable[[], Table]) -> Table:
+        name, stamp = digest(PACKAGE + source)[:24], self._release.encode() + content
+        try:
+            with open(f"{self._folders.state}/cache/{name}", "rb") as file:
+                seal, packed = file.read(64), file.read()
+            if seal == _seal(stamp, packed):  # neither stale nor damaged
+                table: Table = marshal.loads(packed)
+                return table
+        except OSError:
+            pass
+        packed = marshal.dumps(table := build())
+        try:
+            replace_file(f"{self._folders.make('cache')}/{name}", _seal(stamp, packed) + packed)
+        except OSError:
+            pass  # a read-only state costs time, and nothing else
+        return table

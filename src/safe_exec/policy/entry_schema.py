@@ -1,0 +1,130 @@
+"""The schema of a catalog entry, and its compiled form. `docs/catalog.md` explains each key."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, model_validator
+
+from safe_exec.effects import Category
+from safe_exec.policy.fields import Listed, Strict, Words, choice, unknown
+
+ROLES = """
+    text read read-tree list write write-tree mkdir delete delete-tree chdir data key secret
+    source moved linked into chmod chown
+    url send host listen port publish pid
+    sql sql-file database dbfile dbhost
+    argv tool module file inside script shell words program
+    code:python code:javascript code:sed code:awk code:mongo code:perl code:other
+""".split()
+STYLES = ("any-option", "stop-at-operand", "single-dash", "bundled", "assignments", "case-blind")
+TRAITS = ("unseen", "uncertain", "writes", "detaches", "uncontained", "remote-paths")
+NEEDS = ("network", "credentials", "database", "sockets", "signals", "install", "signing", "tracked")
+READERS = ("find", "xargs", "git", "chmod", "kill", "socat", "paths")
+
+
+def _role(text: str) -> str:
+    for word in text.split():
+        if (role := word.removesuffix("...").removesuffix("?")) not in ROLES:
+            raise unknown("role", role, ROLES)
+    return text
+
+
+def _effect(text: str) -> str:
+    words = text.split(maxsplit=2)
+    if len(words) < 3:
+        raise ValueError(f"{text!r} is not a category, an action and a target, like 'C install {{*}}'")
+    if words[0].upper() not in [*Category, "GUARD"]:
+        raise unknown("category", words[0], list(Category.__members__))
+    return " ".join([words[0].upper(), words[1].lower(), words[2]])
+
+
+def _use(text: str) -> str:
+    role, _, value = text.partition(" ")
+    if not value:
+        raise ValueError(f"{text!r} is not a role and a value, like 'write {{-o:.}}'")
+    return f"{_role(role)} {value}"
+
+
+Role = Annotated[str, AfterValidator(_role)]
+
+
+class Operand(Strict):
+    role: Role
+    if_: Words = []
+    unless: Words = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_role(cls, data: Any) -> Any:
+        return {"role": data} if isinstance(data, str) else data
+
+
+class Serves(Strict):
+    host: str
+    port: int
+    fix: str  # arguments that set {host} and {port}
+    daemon: Words = []  # options that detach it
+
+
+class Behaviour(Strict):
+    """What a `when` clause can replace."""
+
+    operands: list[Operand] | None = None
+    effects: Annotated[list[Annotated[str, AfterValidator(_effect)]], Listed] | None = None
+    uses: Annotated[list[Annotated[str, AfterValidator(_use)]], Listed] | None = None
+    action: str | None = None
+    traits: Annotated[list[Annotated[str, choice(*TRAITS)]], Listed] | None = None
+    needs: Annotated[list[Annotated[str, choice(*NEEDS)]], Listed] | None = None
+    installs: Annotated[str, choice("project", "environment", "system")] | None = None
+    prints: Annotated[str, choice("stdin", "lines", "names", "number", "anything")] | None = None
+    stdin: Role | None = None
+    serves: Serves | None = None
+
+
+class When(Behaviour):
+    if_: Words = []
+    unless: Words = []
+    operand: Words = []
+    count: int | None = None
+
+
+class Entry(Behaviour):
+    aliases: Words = []
+    style: Annotated[list[Annotated[str, choice(*STYLES)]], Listed] = []
+    flags: Words = []
+    options: dict[str, Role] = {}
+    dry_run: Words = []
+    same_as: str | None = None
+    port: int | None = None
+    dialect: str | None = None
+    reader: Annotated[str, choice(*READERS)] | None = None
+    when: Annotated[list[When], Listed] = []
+    sub: dict[str, "Entry"] = {}
+    examples: dict[str, list[str]] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, data: Any) -> Any:
+        if data == "unseen":
+            return {"traits": ["unseen"]}
+        return {"effects": data or []} if isinstance(data, str | list) else data
+
+
+def is_watched(entry: Entry) -> bool:
+    """Whether the supervisor must judge it as it starts, since its system calls would tell too late."""
+    behaviours = [entry, *entry.when]
+    effects = [effect for behaviour in behaviours for effect in behaviour.effects or ()]
+    roles = [slot.role for behaviour in behaviours for slot in behaviour.operands or ()]
+    own = any(effect.startswith(("E ", "F ", "A discard")) for effect in effects) or "delete-tree..." in roles
+    return own or entry.reader == "find" or any(map(is_watched, entry.sub.values()))
+
+
+def compile_entry(entry: Entry) -> dict[str, Any]:
+    compiled = entry.model_dump(exclude_defaults=True, exclude={"aliases", "flags", "options", "sub", "examples"})
+    clauses: list[When | Operand] = [*entry.when, *(entry.operands or [])]
+    telling = [*entry.dry_run, *(word.partition("=")[0] for c in clauses for word in (*c.if_, *c.unless))]
+    options = {name: role.split() for names, role in entry.options.items() for name in names.split()}
+    compiled |= {"flags": entry.flags, "telling": telling, "options": options}
+    if entry.sub:
+        bodies = {names: compile_entry(sub) for names, sub in entry.sub.items()}
+        compiled["sub"] = {name: body for names, body in bodies.items() for name in names.split()}
+    return compiled

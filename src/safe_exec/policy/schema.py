@@ -1,0 +1,114 @@
+"""The schema of a policy file. Imported only when a file has changed since it was last compiled."""
+
+import marshal
+import os
+import tomllib
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+
+from safe_exec.effects import Category, Tier
+from safe_exec.policy.durations import seconds
+from safe_exec.policy.entry_schema import Entry, compile_entry, is_watched
+from safe_exec.policy.fields import Listed, Strict, choice, read_toml
+
+VERSION = 1
+Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+Texts = Annotated[list[Text], Listed]
+
+
+def _supported(version: int) -> int:
+    if version != VERSION:
+        raise ValueError(f"this release reads version {VERSION}; upgrade safe-exec")
+    return version
+
+
+class RuleTable(Strict):
+    category: Annotated[str, choice(*Category.__members__)] | None = None
+    action: Annotated[Text, AfterValidator(str.lower)] | None = None
+    target: Text | None = None
+    program: Text | None = None
+    within: Annotated[str, choice("project")] | None = None
+    reason: str | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> "RuleTable":
+        if not (self.category or self.action or self.target or self.program):
+            raise ValueError("a rule needs a category, an action, a target or a program")
+        return self
+
+
+class Paths(Strict):
+    workspace: Texts = []
+    caches: Texts = []
+    protected: Texts = []
+    credentials: Texts = []
+
+
+class Confirm(Strict):
+    headless: StrictBool | None = None
+
+
+class Containment(Strict):
+    transport: Annotated[str, choice("auto", "notify", "ptrace", "off")] | None = None
+    lease: Annotated[int, BeforeValidator(lambda value: seconds(str(value)))] | None = None
+
+
+class EndToEnd(Strict):
+    systems: Texts | None = None
+
+
+class PolicyFile(Strict):
+    version: Annotated[int, AfterValidator(_supported)] = VERSION
+    preset: Annotated[str, choice("protocol", "everyday")] | None = None
+    tier: Annotated[str, choice(*(tier.value for tier in Tier))] | None = None
+    allow: Annotated[list[RuleTable], Listed] = []
+    ask: Annotated[list[RuleTable], Listed] = []
+    deny: Annotated[list[RuleTable], Listed] = []
+    paths: Paths = Paths()
+    confirm: Confirm = Confirm()
+    containment: Containment = Containment()
+    e2e: EndToEnd = EndToEnd()
+    catalog: dict[str, Entry] = {}
+
+
+def compile_file(path: str, content: bytes) -> dict[str, Any]:
+    policy = read_toml(path, content, PolicyFile)
+    data = policy.model_dump(exclude_none=True, exclude={"catalog"})
+    tables = ("confirm", "containment", "e2e")
+    return {
+        "preset": policy.preset,
+        "tier": policy.tier,
+        "rules": [{"verdict": verdict, **rule} for verdict in ("allow", "ask", "deny") for rule in data[verdict]],
+        "paths": data["paths"],
+        "settings": {f"{table}.{key}": value for table in tables for key, value in data[table].items()},
+        "catalog": _packed(policy.catalog),
+    }
+
+
+def read_catalog(path: str) -> dict[str, Entry]:
+    with open(path, "rb") as file:
+        return read_toml(path, file.read(), dict[str, Entry])
+
+
+def compile_shipped(paths: list[str]) -> dict[str, Any]:
+    shipped: dict[str, Any] = {"catalog": {}, "presets": {}}
+    for path in paths:
+        folder, name = os.path.basename(os.path.dirname(path)), os.path.basename(path).removesuffix(".toml")
+        if folder == "catalog":
+            shipped["catalog"] |= _packed(read_catalog(path))
+            continue
+        with open(path, "rb") as file:
+            if folder == "presets":
+                shipped["presets"][name] = compile_file(path, file.read())["rules"]
+            else:
+                shipped[name] = tomllib.load(file)
+    return shipped
+
+
+def _packed(entries: dict[str, Entry]) -> dict[str, bytes]:
+    packed: dict[str, bytes] = {}
+    for name, entry in entries.items():
+        compiled = compile_entry(entry) | {"watched": is_watched(entry)}
+        packed |= dict.fromkeys([name, *entry.aliases], marshal.dumps(compiled))
+    return packed

@@ -1,0 +1,104 @@
+"""One trapped system call: its memory, its descriptors, and the paths that it really means."""
+
+from __future__ import annotations
+
+import errno
+import os
+import struct
+
+from safe_exec.host import proc
+from safe_exec.sandbox import kernel as k
+
+PROCEED = None  # a handler's other answers are the call's result: 0 or more, or minus an errno
+LATER = -4096  # a thread will answer
+_PAGE, _PATH_MAX, _MAX_LINKS, _MAX_ARGUMENTS = 4096, 4096, 40, 4096
+
+
+class Call:
+    __slots__ = ("_memory", "arguments", "id", "name", "pid")
+
+    def __init__(self, identifier: int, pid: int, name: str, arguments: tuple[int, ...]) -> None:
+        self.id, self.pid, self.name, self.arguments = identifier, pid, name, arguments
+        self._memory = -1
+
+    def close(self) -> None:
+        if self._memory >= 0:
+            os.close(self._memory)
+
+    def integer(self, position: int) -> int:
+        """An argument that C declares as `int`."""
+        return (self.arguments[position] + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+
+    def read(self, address: int, length: int) -> bytes:
+        if self._memory < 0:
+            self._memory = os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)
+        try:
+            return os.pread(self._memory, length, address & 0xFFFFFFFFFFFFFF)  # aarch64 tags the top byte
+        except OSError:
+            raise OSError(errno.EFAULT, "bad address") from None
+
+    def unpack(self, layout: str, address: int) -> tuple[int, ...]:
+        size = struct.calcsize(layout)
+        return struct.unpack(layout, self.read(address, size).ljust(size, b"\0"))
+
+    def string(self, address: int) -> str:
+        data = self.read(address, min(_PAGE - address % _PAGE, 512))
+        if b"\0" not in data:
+            data = self.read(address, _PATH_MAX)
+        return os.fsdecode(data.partition(b"\0")[0])
+
+    def strings(self, address: int) -> list[str]:
+        found: list[str] = []
+        while address and len(found) < _MAX_ARGUMENTS and (pointer := self.unpack("P", address + 8 * len(found))[0]):
+            found.append(self.string(pointer))
+        return found
+
+    def descriptor(self, number: int) -> str:
+        """What it leads to: a path, or something like `socket:[123]`."""
+        target = proc.link(f"/proc/{self.pid}/" + ("cwd" if number == k.AT_FDCWD else f"fd/{number}"))
+        if not target:
+            raise OSError(errno.EBADF, "bad descriptor")
+        return target
+
+    def locate(self, name: str, folder: int = k.AT_FDCWD, follow: bool = True) -> str:
+        """The absolute path without links, as the caller's kernel will resolve it."""
+        if not name:
+            return self.descriptor(folder)
+        path = name if name.startswith("/") else f"{self.descriptor(folder)}/{name.removeprefix('./')}"
+        parent, _, last = path.rpartition("/")
+        if last not in ("", ".", "..") and _is_real(parent) and not (follow and os.path.islink(path)):
+            return path
+        return self._walk(path, follow)
+
+    def _walk(self, path: str, follow: bool) -> str:
+        """`realpath`, but with the caller's /proc/self and not ours."""
+        done, links = "", 0
+        pending = [part for part in reversed(path.split("/")) if part not in ("", ".")]
+        while pending:
+            part = pending.pop()
+            step = done.rpartition("/")[0] if part == ".." else f"{done}/{part}"
+            target = proc.link(step) if pending or follow or path.endswith("/") else ""
+            if step in ("/proc/self", "/proc/thread-self"):
+                target = str(self.pid)
+            if not target:
+                done = step
+            elif (links := links + 1) > _MAX_LINKS:
+                raise OSError(errno.ELOOP, "too many links")
+            elif step.startswith("/proc/") and not pending and target.endswith("]"):
+                return target  # a pipe or a socket
+            else:
+                done = "" if target.startswith("/") else done
+                pending += [part for part in reversed(target.split("/")) if part not in ("", ".")]
+        return done or "/"
+
+
+def _is_real(folder: str) -> bool:
+    """Whether the name is the folder's true one. The kernel says so faster than a walk would."""
+    try:
+        descriptor = os.open(folder, os.O_PATH)
+    except OSError:
+        return False
+    try:
+        return os.readlink(f"/proc/self/fd/{descriptor}") == folder
+    finally:
+        os.close(descriptor)

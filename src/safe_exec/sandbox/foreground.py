@@ -1,0 +1,81 @@
+"""Standing in for a command: its signals and its status pass through the guard."""
+
+from __future__ import annotations
+
+import errno
+import os
+
+from safe_exec.lean import TYPE_CHECKING, signal
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
+FORWARDED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+# No process has this id, so the kernel refuses the signal. Only a supervisor answers otherwise.
+KNOCK, KNOCK_ANSWER = (0x7FFFFFFE, signal.SIGUSR1), errno.EALREADY
+
+
+class Unavailable(Exception):
+    """Containment could not be set up, and nothing was run."""
+
+
+def is_nested() -> bool:
+    """Whether this process is contained already. A variable could be forged; this cannot."""
+    try:
+        os.kill(*KNOCK)
+    except OSError as error:
+        return error.errno == KNOCK_ANSWER
+    return False
+
+
+class Forwarding:
+    """While it is open, signals are held back until `to` says where they go."""
+
+    def __enter__(self) -> Forwarding:
+        self.mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
+        self._handlers = {number: signal.getsignal(number) for number in FORWARDED}
+        return self
+
+    def to(self, deliver: Callable[[int], None]) -> None:
+        def forward(number: int, _: object) -> None:
+            if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_terminals_group():
+                try:
+                    deliver(number)
+                except OSError:
+                    pass  # it has just ended
+
+        for number, handler in self._handlers.items():
+            if handler != signal.SIG_IGN:
+                signal.signal(number, forward)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self.mask)
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self.mask)
+
+
+def _in_terminals_group() -> bool:
+    """If so, the terminal has sent Ctrl-C to the command too, and a second one would mean more."""
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def run_directly(argv: list[str], environment: Mapping[str, str]) -> int:
+    with Forwarding() as signals:
+        try:
+            pid = os.posix_spawnp(argv[0], argv, environment, setsigmask=signals.mask, setsigdef=IGNORED_BY_PYTHON)
+        except OSError as error:
+            return cannot_start(argv[0], error)
+        signals.to(lambda number: os.kill(pid, number))
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def cannot_start(program: str, error: OSError) -> int:
+    """Say so, and return a shell's status for it."""
+    os.write(2, f"safe-exec: {program!r}: {error.strerror}\n".encode())
+    return 127 if error.errno == errno.ENOENT else 126

@@ -1,0 +1,114 @@
+"""Linux's interface: system call numbers, constants and structures, under the names in its headers."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+
+_ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}  # column below, AUDIT_ARCH_*
+MACHINE = os.uname().machine
+IS_SUPPORTED = MACHINE in _ARCHITECTURES and struct.calcsize("P") == 8
+_COLUMN, AUDIT_ARCH = _ARCHITECTURES.get(MACHINE, (0, 0))
+
+# name: (x86-64, aarch64)
+# fmt: off
+NUMBERS: dict[str, tuple[int, int | None]] = {
+    "open": (2, None), "creat": (85, None), "openat": (257, 56), "openat2": (437, 437), "truncate": (76, 45),
+    "mkdir": (83, None), "mkdirat": (258, 34), "mknod": (133, None), "mknodat": (259, 33),
+    "unlink": (87, None), "unlinkat": (263, 35), "rmdir": (84, None),
+    "rename": (82, None), "renameat": (264, 38), "renameat2": (316, 276),
+    "link": (86, None), "linkat": (265, 37), "symlink": (88, None), "symlinkat": (266, 36),
+    "chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "fchmodat2": (452, 452),
+    "chown": (92, None), "lchown": (94, None), "fchown": (93, 55), "fchownat": (260, 54),
+    "utime": (132, None), "utimes": (235, None), "futimesat": (261, None), "utimensat": (280, 88),
+    "setxattr": (188, 5), "lsetxattr": (189, 6), "fsetxattr": (190, 7), "setxattrat": (463, 463),
+    "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16), "removexattrat": (466, 466),
+    "socket": (41, 198), "bind": (49, 200), "listen": (50, 201), "connect": (42, 203), "setsockopt": (54, 208),
+    "sendto": (44, 206), "sendmsg": (46, 211), "sendmmsg": (307, 269),
+    "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131), "pidfd_send_signal": (424, 424),
+    "rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240), "fcntl": (72, 25), "prlimit64": (302, 261),
+    "execve": (59, 221), "execveat": (322, 281), "ioctl": (16, 29), "ptrace": (101, 117),
+    "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219), "open_by_handle_at": (304, 265),
+    "io_uring_setup": (425, 425), "io_uring_enter": (426, 426), "io_uring_register": (427, 427),
+    "seccomp": (317, 277), "prctl": (157, 167), "capget": (125, 90), "capset": (126, 91),
+    "pidfd_open": (434, 434), "pidfd_getfd": (438, 438),
+    "landlock_create_ruleset": (444, 444), "landlock_add_rule": (445, 445), "landlock_restrict_self": (446, 446),
+}
+# fmt: on
+NR = {name: number for name, pair in NUMBERS.items() if (number := pair[_COLUMN]) is not None}
+LAST_KNOWN_CALL = 468  # anything newer might reach a file or a socket unjudged
+
+AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_SYMLINK_FOLLOW, RENAME_EXCHANGE = -100, 0x100, 0x400, 2
+RESOLVE_IN_ROOT = 0x10
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 4, 36, 38
+TIOCSTI, TIOCLINUX, FS_IOC_SETFLAGS, F_SETOWN, F_SETOWN_EX = 0x5412, 0x541C, 0x40086602, 8, 15
+AF_UNSPEC, AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, AF_ALG = 0, 1, 2, 10, 16, 38
+MSG_FASTOPEN, SOL_SOCKET, SO_BINDTODEVICE = 0x20000000, 1, 25
+
+_LINUX_CAPABILITY_VERSION_3 = 0x20080522
+# CAP_CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID, SETPCAP, NET_BIND_SERVICE, SYS_CHROOT, SETFCAP
+ORDINARY_CAPABILITIES = sum(1 << bit for bit in (0, 1, 3, 4, 5, 6, 7, 8, 10, 18, 31))
+
+SECCOMP_SET_MODE_FILTER, SECCOMP_GET_ACTION_AVAIL = 1, 2
+SECCOMP_FILTER_FLAG_SPEC_ALLOW, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV = (
+    4,
+    8,
+    32,
+)
+SECCOMP_RET_ERRNO, SECCOMP_RET_USER_NOTIF = 0x00050000, 0x7FC00000
+SECCOMP_RET_TRACE, SECCOMP_RET_ALLOW = 0x7FF00000, 0x7FFF0000
+SECCOMP_IOCTL_NOTIF_RECV, SECCOMP_IOCTL_NOTIF_SEND = 0xC0502100, 0xC0182101
+SECCOMP_IOCTL_NOTIF_ADDFD, SECCOMP_IOCTL_NOTIF_SET_FLAGS = 0x40182103, 0x40082104
+SECCOMP_USER_NOTIF_FLAG_CONTINUE = SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP = SECCOMP_ADDFD_FLAG_SETFD = 1
+seccomp_notif = struct.Struct("QIIiIQ6Q")  # id, pid, flags, nr, arch, instruction_pointer, args
+seccomp_notif_resp = struct.Struct("QqiI")  # id, val, error, flags
+seccomp_notif_addfd = struct.Struct("QIIII")  # id, flags, srcfd, newfd, newfd_flags
+sock_filter = struct.Struct("HBBI")  # code, jt, jf, k
+BPF_LD_W_ABS, BPF_JEQ, BPF_JGT, BPF_JSET, BPF_RET = 0x20, 0x15, 0x25, 0x45, 0x06
+
+LANDLOCK_CREATE_RULESET_VERSION = LANDLOCK_RULE_PATH_BENEATH = 1
+LANDLOCK_ACCESS_FS_WRITE_FILE, LANDLOCK_ACCESS_FS_READ_FILE = 1 << 1, 1 << 2
+LANDLOCK_ACCESS_FS_REMOVE_AND_MAKE = 0x1FF0  # REMOVE_DIR to MAKE_SYM
+LANDLOCK_ACCESS_FS_REFER, LANDLOCK_ACCESS_FS_TRUNCATE, LANDLOCK_ACCESS_NET_CONNECT_TCP = 1 << 13, 1 << 14, 2
+
+PTRACE_POKEUSER, PTRACE_CONT, PTRACE_GETREGSET, PTRACE_SETREGSET = 6, 7, 0x4204, 0x4205
+PTRACE_SEIZE, PTRACE_LISTEN, PTRACE_GET_SYSCALL_INFO = 0x4206, 0x4208, 0x420E
+PTRACE_O_TRACEFORK, PTRACE_O_TRACEVFORK, PTRACE_O_TRACECLONE, PTRACE_O_TRACEEXEC = 2, 4, 8, 16
+PTRACE_O_TRACESECCOMP, PTRACE_O_EXITKILL = 0x80, 0x100000
+PTRACE_EVENT_SECCOMP, PTRACE_EVENT_STOP, WALL = 7, 128, 0x40000000
+NT_PRSTATUS, NT_ARM_SYSTEM_CALL, RAX, ORIG_RAX = 1, 0x404, 80, 120
+ptrace_syscall_info = struct.Struct("24xQ6QI4x")  # of a seccomp stop: nr, args, ret_data
+
+NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST_DUMP, NLMSG_ERROR, NLMSG_DONE = 4, 20, 0x301, 2, 3
+TCP_LISTEN, UDIAG_SHOW_NAME_AND_VFS, UNIX_DIAG_NAME, UNIX_DIAG_VFS = 10, 3, 0, 1
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.syscall.restype = ctypes.c_long
+
+
+def buffer(content: bytes) -> ctypes.Array[ctypes.c_char]:
+    return ctypes.create_string_buffer(content, len(content))
+
+
+def syscall(name: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char]) -> int:
+    words = [ctypes.c_long(word) if isinstance(word, int) else word for word in (NR[name], *arguments, 0, 0, 0)]
+    result: int = _libc.syscall(*words)
+    if result < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, f"{name}: {os.strerror(number)}")
+    return result
+
+
+def pointing_to(target: ctypes.Array[ctypes.c_char], layout: str, count: int) -> ctypes.Array[ctypes.c_char]:
+    """A `sock_fprog` ("HP") or an `iovec` ("PN")."""
+    address = ctypes.addressof(target)
+    return buffer(struct.pack(layout, *((count, address) if layout == "HP" else (address, count))))
+
+
+def drop_capabilities() -> None:
+    """Root keeps what builds need, and loses the clock, modules, mounts, reboot and raw networking."""
+    header, sets = buffer(struct.pack("Ii", _LINUX_CAPABILITY_VERSION_3, 0)), buffer(bytes(24))
+    syscall("capget", header, sets)
+    kept = [bits & ORDINARY_CAPABILITIES for bits in struct.unpack("3I", sets.raw[:12])]
+    syscall("capset", header, struct.pack("6I", *kept, 0, 0, 0))

@@ -1,0 +1,81 @@
+"""Starts a contained command.
+
+    front ── keeper ── supervisor ── command
+
+The front stands in for the command and ends with it. The supervisor stays while background jobs live.
+The keeper only waits: if the supervisor dies, its orphans fall to the keeper, which kills them.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+
+from safe_exec.effects import Effect
+from safe_exec.errors import GuardError
+from safe_exec.lean import TYPE_CHECKING, signal
+from safe_exec.sandbox.foreground import Forwarding, Unavailable
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
+    from safe_exec.sandbox.plan import Plan
+
+    Result = tuple[int, list[Effect], list[str]]  # status, blocked attempts, notes
+
+
+def run_contained(argv: list[str], environment: Mapping[str, str], plan: Plan) -> Result:
+    if sys.platform == "darwin":
+        from safe_exec.sandbox.seatbelt import run_sandboxed
+
+        return run_sandboxed(argv, environment, plan), [], []
+    from safe_exec.sandbox.supervisor import Supervisor
+
+    (orders, give_order), (reports, report) = os.pipe(), os.pipe()
+    with Forwarding() as signals:
+
+        def supervise() -> None:
+            Supervisor(plan, orders, report).run(argv, environment, signals.mask)
+
+        def keep() -> None:
+            os.close(give_order)
+            os.close(reports)
+            _keep(supervise, report)
+
+        _fork(keep)
+        os.close(orders)
+        os.close(report)
+        signals.to(lambda number: _send(give_order, number))
+        with open(reports, "rb") as pipe:
+            message = pipe.read(int.from_bytes(pipe.read(4)))
+    os.close(give_order)
+    if not message:
+        raise GuardError("the supervisor died, so the command and all that it started were stopped")
+    status, blocked, notes = marshal.loads(message)
+    if status is None:
+        raise Unavailable(notes[0])
+    return status, [Effect.from_json(effect) for effect in blocked], notes
+
+
+def _send(pipe: int, number: int) -> None:
+    os.write(pipe, bytes([number]))
+
+
+def _fork(body: Callable[[], None]) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        body()
+    finally:
+        os._exit(0)  # never back into the front's code
+
+
+def _keep(supervise: Callable[[], None], report: int) -> None:
+    from safe_exec.sandbox.lifecycle import become_reaper, step_aside, stop_descendants
+
+    become_reaper()
+    supervisor = _fork(supervise)
+    step_aside(keep={report})  # the front learns of a death only once the orphans are gone
+    os.waitpid(supervisor, 0)
+    stop_descendants(signal.SIGKILL)

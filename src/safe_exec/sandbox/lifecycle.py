@@ -1,0 +1,53 @@
+"""Keeping hold of a command's processes, and ending them."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from safe_exec.host import proc
+from safe_exec.lean import signal
+from safe_exec.sandbox import kernel as k
+
+
+def become_reaper() -> None:
+    """Orphans fall to this process, so that nothing can leave the tree."""
+    k.syscall("prctl", k.PR_SET_CHILD_SUBREAPER, 1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+
+
+def step_aside(keep: set[int]) -> None:
+    """Leave the caller's job, and let go of its pipes so that they reach their end without us."""
+    os.setsid()
+    os.chdir("/")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in map(int, proc.entries("/proc/self/fd")):
+        if descriptor not in keep and descriptor != nothing:
+            os.dup2(nothing, descriptor)
+
+
+def send(pids: list[int], number: int) -> None:
+    for pid in pids:
+        try:
+            os.kill(pid, number)
+        except (ProcessLookupError, PermissionError):
+            continue
+
+
+def alive(pids: list[int]) -> list[int]:
+    return [pid for pid in pids if proc.start_time(pid) is not None]
+
+
+def stop_descendants(number: int) -> None:
+    """Repeat until none is left, since one may fork between the look and the signal."""
+    deadline = time.monotonic() + 5
+    while (pids := alive(proc.descendants(os.getpid()))) and time.monotonic() < deadline:
+        send(pids, number)
+        time.sleep(0.005)
+
+
+def daemons(session: int) -> list[int]:
+    """Orphans that have left the terminal's session, with their descendants."""
+    statuses = {pid: proc.status(pid) for pid in proc.descendants(os.getpid())}
+    roots = [pid for pid, s in statuses.items() if s and s.parent == os.getpid() and s.session != session]
+    return alive(roots + proc.descendants(*roots))

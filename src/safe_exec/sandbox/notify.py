@@ -1,0 +1,80 @@
+"""The usual transport: seccomp's user notification."""
+
+from __future__ import annotations
+
+import _socket
+import _thread
+import errno
+import fcntl
+import os
+import struct
+
+from safe_exec.lean import TYPE_CHECKING
+from safe_exec.sandbox import kernel as k
+from safe_exec.sandbox import seccomp
+from safe_exec.sandbox.calls import LATER, Call
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_NAMES = {number: name for name, number in k.NR.items()}
+
+
+def install(code: list[seccomp.Instruction], channel: _socket.socket) -> None:
+    """In the command's process: install the filter, and hand its listener to the supervisor."""
+    listeners: list[int] = []
+    installed, sent = _thread.allocate_lock(), _thread.allocate_lock()
+
+    def hand_over() -> None:
+        # This thread is older than the filter, so its sendmsg is not trapped.
+        try:
+            with installed:
+                for listener in listeners:
+                    channel.sendmsg([b"L"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))])
+                    os.close(listener)
+        finally:
+            sent.release()
+
+    sent.acquire()
+    with installed:
+        _thread.start_new_thread(hand_over, ())
+        flags = k.SECCOMP_FILTER_FLAG_NEW_LISTENER
+        try:
+            listeners.append(seccomp.install(code, flags | k.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV))
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+            listeners.append(seccomp.install(code, flags))  # before Linux 5.19
+    sent.acquire()
+
+
+class Listener:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        try:
+            fcntl.ioctl(descriptor, k.SECCOMP_IOCTL_NOTIF_SET_FLAGS, k.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+        except OSError:
+            pass  # only a matter of speed, from Linux 6.6
+
+    def serve(self, handle: Callable[[Call], int | None]) -> None:
+        notification = bytearray(k.seccomp_notif.size)
+        try:
+            fcntl.ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_RECV, notification)
+        except OSError:
+            return  # its caller was interrupted
+        fields = k.seccomp_notif.unpack(notification)
+        call = Call(fields[0], fields[1], _NAMES[fields[3]], fields[6:])
+        if (result := handle(call)) != LATER:
+            self.answer(call, result)
+
+    def answer(self, call: Call, result: int | None) -> None:
+        fields = (0, 0, k.SECCOMP_USER_NOTIF_FLAG_CONTINUE) if result is None else (max(result, 0), min(result, 0), 0)
+        try:
+            fcntl.ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_SEND, k.seccomp_notif_resp.pack(call.id, *fields))
+        except OSError:
+            pass  # its caller has gone
+
+    def replace(self, call: Call, number: int, ours: int, flags: int) -> None:
+        """Put one of our descriptors in the place of one of the caller's."""
+        request = k.seccomp_notif_addfd.pack(call.id, k.SECCOMP_ADDFD_FLAG_SETFD, ours, number, flags)
+        fcntl.ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_ADDFD, request)

@@ -1,0 +1,71 @@
+"""All that the containment of one command is told."""
+
+from __future__ import annotations
+
+import os
+
+from safe_exec.effects import Category, Effect
+from safe_exec.lean import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from safe_exec.analysis import Context
+    from safe_exec.decision import Setting
+    from safe_exec.policy.model import Table
+    from safe_exec.state.sessions import Session
+
+_FILE_CATEGORIES = (Category.A, Category.C, Category.D, Category.E)
+
+
+class Plan(NamedTuple):
+    context: Context
+    setting: Setting
+    permitted: list[Effect]  # for the whole command
+    needs: dict[str, set[str]]  # for one command line in it, and what that starts
+    level: str
+    session: Session
+    record: Callable[..., None]  # an event and its fields
+    blocked_later: Callable[[list[Effect]], object]  # by a background job, after the command has ended
+
+    @property
+    def table(self) -> Table:
+        table: Table = self.context.policy.shipped["containment"]
+        return table
+
+    def anyone_needs(self, need: str) -> bool:
+        return any(need in needs for needs in self.needs.values())
+
+    def caches(self) -> list[str]:
+        places, table = self.context.places, self.table
+        named = [f"{home}/{name}" for home in self.cache_homes() for name in table["caches-by-name"]]
+        return places.expand(table["caches"]) + named + self.context.policy.paths["caches"]
+
+    def cache_homes(self) -> list[str]:
+        return [os.path.realpath(home) for home in self.context.places.expand(self.table["cache-homes"])]
+
+    def widened_paths(self, reading: bool = False) -> list[str]:
+        """What grants and standing rules open beyond the ordinary places. It may be all of `/`."""
+        categories = [Category.E] if reading else _FILE_CATEGORIES
+        paths = [e.target for e in self.permitted if e.category in categories and e.target.startswith("/")]
+        actions = ("", "read") if reading else ("", "write", "delete")
+        for rule in self.setting.rules:
+            if rule.verdict == "allow" and rule.category in ("", *categories) and rule.action in actions:
+                paths += [rule.target or "/"] if rule.target[:1] in "/*" else []
+        needs = ("credentials", "signing") if reading else ("install", "credentials", "desktop", "signing")
+        return [path.partition("*")[0] or "/" for path in paths] + ["/"] * any(map(self.anyone_needs, needs))
+
+    def hidden_files(self) -> list[str]:
+        """The credential stores that exist, less what in them is public."""
+        places, hidden = self.context.places, []
+        optional = places.expand(self.table["hidden-only-with-a-token"])
+        for store in places.listed("credentials").paths:
+            if not os.access(store, os.R_OK):
+                continue
+            if store in optional:
+                from safe_exec.host.repository import read_text
+
+                if not any(word in read_text(store).lower() for word in ("_auth", "password")):
+                    continue
+            hidden.append(store)
+        return hidden

@@ -1,0 +1,41 @@
+"""The taxonomy, applied to system calls."""
+
+from __future__ import annotations
+
+import errno
+
+from safe_exec.lean import TYPE_CHECKING
+from safe_exec.sandbox.rules.files import FileRules
+from safe_exec.sandbox.rules.processes import ProcessRules
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from safe_exec.sandbox.calls import Call
+    from safe_exec.sandbox.warden import Warden
+
+    Handler = Callable[[Call], int | None]
+
+_SOCKET_CALLS = ("socket", "bind", "listen", "connect", "setsockopt", "sendto", "sendmsg", "sendmmsg")
+
+
+class Rules:
+    def __init__(self, warden: Warden) -> None:
+        self._warden, self._files = warden, FileRules(warden)
+        self._handlers = self._files.handlers() | ProcessRules(warden, self._files).handlers()
+
+    def handle(self, call: Call) -> int | None:
+        """A call that cannot be judged fails."""
+        try:
+            if call.name in _SOCKET_CALLS and call.name not in self._handlers:
+                from safe_exec.sandbox.rules.network import NetworkRules
+
+                self._handlers |= NetworkRules(self._warden, self._files).handlers()
+            return self._handlers[call.name](call)
+        except OSError as error:
+            return -(error.errno or errno.EACCES)
+        except Exception as error:
+            self._warden.note("fault", call=call.name, error=repr(error))
+            return -errno.EACCES
+        finally:
+            call.close()

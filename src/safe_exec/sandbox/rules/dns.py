@@ -1,0 +1,132 @@
+"""Name lookups go to a stub of our own. It reports each name, and resolves only those that are permitted."""
+
+from __future__ import annotations
+
+import errno
+import socket
+import struct
+import threading
+
+from safe_exec.effects import Category, Effect
+from safe_exec.host.addresses import Address
+from safe_exec.lean import TYPE_CHECKING, wildcard
+from safe_exec.sandbox.calls import PROCEED
+from safe_exec.sandbox.warden import program_of
+
+if TYPE_CHECKING:
+    from safe_exec.sandbox.calls import Call
+    from safe_exec.sandbox.sockets import Endpoint, Socket
+    from safe_exec.sandbox.warden import Warden
+
+_FAMILIES = {1: socket.AF_INET, 28: socket.AF_INET6}  # by query type: A and AAAA
+_ANSWER, _NO_SUCH_NAME = 0x8180, 0x8183
+_MAX_STUBS, _MAX_ADDRESSES = 64, 4096
+
+
+def parse_query(packet: bytes) -> tuple[str, int, int]:
+    """The name, the query type, and where the question ends. The name is empty if it is no query."""
+    labels, at = [], 12
+    while at < len(packet) and 0 < packet[at] < 64:
+        labels.append(packet[at + 1 : at + 1 + packet[at]].decode("ascii", "replace").lower())
+        at += 1 + packet[at]
+    if at + 5 > len(packet) or packet[at] or packet[4:6] != b"\0\1":
+        return "", 0, 0
+    return ".".join(labels), int.from_bytes(packet[at + 1 : at + 3]), at + 5
+
+
+def build_reply(query: bytes, addresses: list[str] | None) -> bytes:
+    """None means that there is no such name."""
+    _, kind, end = parse_query(query)
+    family = _FAMILIES.get(kind)
+    packed = [socket.inet_pton(family, a) for a in addresses or () if family and (":" in a) == (kind == 28)][:8]
+    header = query[:2] + struct.pack(">5H", _NO_SUCH_NAME if addresses is None else _ANSWER, 1, len(packed), 0, 0)
+    return header + query[12:end] + b"".join(struct.pack(">HHHIH", 0xC00C, kind, 1, 30, len(a)) + a for a in packed)
+
+
+class Resolver:
+    def __init__(self, warden: Warden) -> None:
+        self.warden, plan = warden, warden.plan
+        self._stubs: list[socket.socket] = []
+        self._names: dict[str, list[str]] = {}  # by address
+        self._refused: set[str] = set()
+        targets = [effect.target for effect in plan.permitted if effect.category is Category.B1]
+        rules = [rule for rule in plan.setting.rules if rule.verdict == "allow" and rule.action in ("", "connect")]
+        targets += [rule.target for rule in rules if rule.category in ("", "B1") and not rule.program]
+        self._hosts = [Address.parse(target).host for target in targets if target and not target.startswith("/")]
+        self._unasked = [host for host in self._hosts if "*" not in host and " " not in host]
+
+    def names_of(self, address: str) -> list[str]:
+        # A name from /etc/hosts never comes to the stub.
+        while address not in self._names and self._unasked:
+            self._resolve(self._unasked.pop())
+        return self._names.get(address, [])
+
+    def intercept(self, sock: Socket, server: Endpoint) -> int:
+        """In place of connecting a UDP socket to a name server."""
+        pid, loopback = sock.call.pid, "::ffff:127.0.0.1" if sock.family == socket.AF_INET6 else "127.0.0.1"
+        if not (sock.can_borrow or self.warden.listener):
+            self.warden.refuses(pid, Effect(Category.B1, "connect", f"{server.host}:53", "a name lookup"))
+            return -errno.EACCES
+        stub = socket.socket(type=socket.SOCK_DGRAM)
+        stub.bind(("127.0.0.1", 0))
+        self._stubs.append(stub)
+        if len(self._stubs) > _MAX_STUBS:
+            self.warden.watch(self._stubs[0].fileno(), None)
+            self._stubs.pop(0).close()
+        program = program_of(pid)
+        self.warden.watch(stub.fileno(), lambda: self._serve(stub, pid, program))
+        with sock.borrowed() if sock.can_borrow else socket.socket(sock.family, socket.SOCK_DGRAM) as client:
+            client.connect((loopback, stub.getsockname()[1]))
+            if not sock.can_borrow:
+                sock.replace_with(client)
+        return 0
+
+    def judge_query(self, call: Call, server: Endpoint) -> int | None:
+        """A query that carries its own address cannot be diverted, only read."""
+        address, length = call.arguments[1:3]
+        if call.name != "sendto":
+            address, length = call.unpack("PN", call.unpack("16xP", address)[0])
+        name = parse_query(call.read(address, min(length, 512)))[0]
+        if not self._permits(call.pid, program_of(call.pid), name or f"{server.host}:53"):
+            return -errno.EACCES
+        self._resolve(name)
+        return PROCEED
+
+    def _serve(self, stub: socket.socket, pid: int, program: str) -> None:
+        try:
+            query, client = stub.recvfrom(1500, socket.MSG_DONTWAIT)
+        except OSError:
+            return
+        name = parse_query(query)[0]
+
+        def reply(permitted: bool) -> None:
+            try:
+                stub.sendto(build_reply(query, self._resolve(name) if permitted else None), client)
+            except OSError:
+                pass  # the stub has been retired
+
+        if name and self._permits(pid, program, name):
+            threading.Thread(target=reply, args=(True,), daemon=True).start()
+        elif name:
+            reply(False)
+
+    def _permits(self, pid: int, program: str, name: str) -> bool:
+        effect = Effect(Category.B1, "connect", name, "a name lookup", program)
+        if any(wildcard(host, name) for host in self._hosts) or self.warden.permits(pid, effect, "network"):
+            return True
+        # A refused name comes back with each search domain added, and this machine's own name is no outside host.
+        is_echo = any(name.startswith(earlier + ".") for earlier in self._refused)
+        if not is_echo and name.partition(".")[0] != socket.gethostname().lower().partition(".")[0]:
+            self.warden.block(effect)
+        if len(self._refused) < 200:
+            self._refused.add(name)
+        return False
+
+    def _resolve(self, name: str) -> list[str] | None:
+        try:
+            addresses = [str(found[4][0]) for found in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)]
+        except (OSError, UnicodeError):
+            return None
+        for address in addresses if len(self._names) < _MAX_ADDRESSES else ():
+            self._names[address] = list(dict.fromkeys([name, *self._names.get(address, ())]))[:20]
+        return addresses

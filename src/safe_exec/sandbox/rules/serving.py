@@ -1,0 +1,119 @@
+"""Calls that serve (B2). A wildcard address is routine, so it is pinned to loopback and not refused."""
+
+from __future__ import annotations
+
+import errno
+import socket
+
+from safe_exec.effects import Category, Effect
+from safe_exec.host.addresses import FIRST_UNPRIVILEGED, Address
+from safe_exec.lean import TYPE_CHECKING
+from safe_exec.sandbox import kernel as k
+from safe_exec.sandbox.calls import PROCEED
+from safe_exec.sandbox.sockets import Endpoint, Socket
+from safe_exec.sandbox.warden import program_of
+
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    from safe_exec.sandbox.calls import Call
+    from safe_exec.sandbox.rules import Handler
+    from safe_exec.sandbox.rules.files import FileRules
+    from safe_exec.sandbox.warden import Warden
+
+    T = TypeVar("T")
+
+_MAX_TRACKED = 4096
+
+
+class ServingRules:
+    def __init__(self, warden: Warden, files: FileRules) -> None:
+        self.warden, self._files = warden, files
+        self.bound: dict[int, bool] = {}  # recent inodes, and whether each is confined to this machine
+        self._options: dict[int, list[tuple[int, int, bytes]]] = {}
+
+    def handlers(self) -> dict[str, Handler]:
+        return {"bind": self._bind, "listen": self._listen, "setsockopt": self._remember_option}
+
+    def _refuse(self, call: Call, address: Address, rule: str) -> int:
+        target = f"[{address.host}]:{address.port}" if ":" in address.host else f"{address.host}:{address.port}"
+        self.warden.block(Effect(Category.B2, "serve", target, rule, program_of(call.pid)))
+        return -errno.EACCES
+
+    def _bind(self, call: Call) -> int | None:
+        sock = Socket(call, self.warden)
+        endpoint = Endpoint.read(call, call.arguments[1], call.integer(2), sending=True)
+        if endpoint.family == k.AF_UNIX:
+            _remember(self.bound, sock.inode, True)
+            if endpoint.host and not endpoint.host.startswith("@"):
+                return self._files.change(call, "write", call.locate(endpoint.host, follow=False))
+        if endpoint.family not in (k.AF_INET, k.AF_INET6):
+            return PROCEED
+        address = Address(endpoint.host, str(endpoint.port))
+        if 0 < endpoint.port < FIRST_UNPRIVILEGED:
+            return self._refuse(call, address, "ports below 1024 are the system's")
+        if not address.is_local:
+            return self._refuse(call, address, "it would listen beyond loopback")
+        # A client may bind before it reaches out, and pinned it could not reach even a permitted host.
+        may_be_client = not endpoint.port and self._reaches_out() and (sock.is_udp or sock.can_borrow)
+        if not address.is_loopback and not may_be_client and not self._pin(call, sock, address):
+            return self._refuse(call, address, "it would listen beyond loopback, and cannot be pinned to it here")
+        _remember(self.bound, sock.inode, address.is_loopback or not may_be_client)
+        return PROCEED
+
+    def _listen(self, call: Call) -> int | None:
+        sock = Socket(call, self.warden)
+        if sock.protocol.startswith("UNIX"):
+            return PROCEED
+        address = sock.own_address() if sock.can_borrow else Address("0.0.0.0", "0")
+        if self.warden.plan.level == "unit":
+            return self._refuse(call, address, "a unit test opens no socket")
+        if 0 < int(address.port) < FIRST_UNPRIVILEGED:
+            return self._refuse(call, address, "ports below 1024 are the system's")
+        is_confined = address.is_loopback if sock.can_borrow else self.bound.get(sock.inode)
+        if not is_confined and not self._pin(call, sock, address):
+            return self._refuse(call, address, "it would listen beyond loopback, and cannot be pinned to it here")
+        _remember(self.bound, sock.inode, True)
+        if len(self.warden.listeners) < _MAX_TRACKED:
+            self.warden.listeners.add(sock.inode)
+        return PROCEED
+
+    def _reaches_out(self) -> bool:
+        plan = self.warden.plan
+        ruled = any(
+            r.verdict == "allow" and r.category in ("", "B1") and r.action in ("", "connect")
+            for r in plan.setting.rules
+        )
+        return ruled or plan.anyone_needs("network") or any(e.category is Category.B1 for e in plan.permitted)
+
+    def _pin(self, call: Call, sock: Socket, address: Address) -> bool:
+        if sock.can_borrow:
+            with sock.borrowed() as theirs:
+                if not theirs.getsockopt(k.SOL_SOCKET, k.SO_BINDTODEVICE, 16).startswith(b"lo\0"):
+                    theirs.setsockopt(k.SOL_SOCKET, k.SO_BINDTODEVICE, b"lo")
+        elif self.warden.listener and (sock.is_tcp or sock.is_udp):
+            with socket.socket(sock.family, socket.SOCK_DGRAM if sock.is_udp else socket.SOCK_STREAM) as ours:
+                for option in self._options.pop(sock.inode, ()):
+                    ours.setsockopt(*option)
+                ours.setsockopt(k.SOL_SOCKET, k.SO_BINDTODEVICE, b"lo")
+                sock.replace_with(ours)
+        else:
+            return False
+        if call.name == "listen" or address.port != "0":
+            self.warden.note("pinned", port=int(address.port), program=program_of(call.pid))
+        return True
+
+    def _remember_option(self, call: Call) -> int | None:
+        """A socket that cannot be borrowed is replaced, and its successor must have the same options."""
+        level, name, length = call.integer(1), call.integer(2), call.integer(4)
+        inode = Socket(call, self.warden).inode
+        if length == 4 and inode not in self.bound and (level, name) != (k.SOL_SOCKET, k.SO_BINDTODEVICE):
+            option = (level, name, call.read(call.arguments[3], length))
+            _remember(self._options, inode, [*self._options.get(inode, ())[-15:], option])
+        return PROCEED
+
+
+def _remember(table: dict[int, T], inode: int, value: T) -> None:
+    if len(table) >= _MAX_TRACKED:
+        del table[next(iter(table))]
+    table[inode] = value

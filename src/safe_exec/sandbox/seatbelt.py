@@ -1,0 +1,130 @@
+"""macOS: a generated `sandbox-exec` profile. Its rules are static, and it reports nothing that it blocks."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import tempfile
+from typing import TYPE_CHECKING
+
+from safe_exec.effects import Category
+from safe_exec.host.addresses import FIRST_UNPRIVILEGED, Address
+from safe_exec.sandbox.foreground import Unavailable, run_directly
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+    from safe_exec.sandbox.plan import Plan
+
+PROGRAM = "/usr/bin/sandbox-exec"
+_DESKTOP_SERVICES = (
+    "com.apple.pasteboard.1",
+    "com.apple.coreservices.launchservicesd",
+    "com.apple.usernoted.client",
+    "com.apple.SecurityServer",
+    "com.apple.dnssd.service",
+)
+
+
+def _string(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _paths(paths: Iterable[str]) -> list[str]:
+    """Each path with all below it."""
+    return [
+        f"(regex {_string('^' + '[^/]*'.join(map(re.escape, path.split('*'))) + '(/|$)')})"
+        if "*" in path
+        else f"(subpath {_string(path)})"
+        for path in dict.fromkeys(paths)
+    ]
+
+
+def _rule(verb: str, operation: str, filters: list[str]) -> list[str]:
+    """With no filter a rule would apply to everything, so it is left out."""
+    return [f"({verb} {operation} {' '.join(filters)})"] if filters else []
+
+
+def profile(plan: Plan, busy_ports: Iterable[int]) -> str:
+    """The last rule that matches wins."""
+    places, is_unit = plan.context.places, plan.level == "unit"
+    git = [places.repository.common_folder] if places.repository else []
+    caches = [f"{tree}/{name}" for tree in places.trees for name in places.table["project-caches"]]
+    project = caches if is_unit else [*places.trees, *places.workspace, *git]
+    writable = [*project, *places.temporary, *plan.caches(), *plan.table["devices"], "/dev/fd", "/dev/ttys*"]
+    found = [path for tree in places.trees for path in places.search(tree)]
+    protected = [path for path in found if places.judge_change("write", path) or places.judge_database("write", path)]
+    protected += [f"{tree}/{name}" for tree in places.trees for name in (".env", "config.yaml", ".mcp.json")]
+    protected += [f"{folder}/{name}" for folder in git for name in places.table["git-controls"]]
+    guarded = [f"{tree}/{name}" for tree in places.trees for name in places.table["settings"]]
+    granted = [e.target for e in plan.permitted if e.category is not Category.B1 and e.target.startswith("/")]
+    remote = [Address.parse(e.target) for e in plan.permitted if e.category is Category.B1 and e.target[0] != "/"]
+    lines = [
+        "(version 1)",
+        "(allow default)",
+        "(deny file-write*)",
+        "(deny network*)",
+        "(deny appleevent-send)",
+    ]
+    lines += ["(deny signal)", "(allow signal (target same-sandbox))", "(deny lsopen)"]
+    lines += _rule("allow", "file-write*", _paths([*writable, *["/"] * plan.anyone_needs("install")]))
+    lines += _rule(
+        "deny", "file-write*", _paths([*protected, *places.protected.paths, *places.listed("start-up").paths])
+    )
+    lines += _rule("deny", "file-write-unlink", [f"(literal {_string(path)})" for path in [*places.trees, *git]])
+    if not plan.anyone_needs("credentials"):
+        lines += _rule("deny", "file-read-data file-write*", _paths(plan.hidden_files()))
+        lines += _rule("deny", "mach-lookup", [f"(global-name {_string(name)})" for name in _DESKTOP_SERVICES])
+    lines += _rule("allow", "file-read-data file-write*", _paths(granted))
+    lines += _rule("deny", "file-write*", _paths([*guarded, *places.listed("guarded").paths]))
+    if not is_unit:
+        lines += ['(allow network-bind network-inbound (local ip "localhost:*"))']
+        lines += ['(allow network-outbound (remote ip "localhost:*"))']
+        sockets = [f"(subpath {_string(path)})" for path in [*places.trees, *places.temporary]]
+        lines += _rule("allow", "network-bind network-outbound", sockets)
+        lines += _rule(
+            "deny",
+            "network-outbound",
+            _paths(["/private/tmp/com.apple.launchd.*", "/private/tmp/.s.PGSQL.*"]),
+        )
+        # Its "localhost" cannot tell whose server it is, so what listened before the command is shut out.
+        lines += _rule("deny", "network-outbound", [f'(remote ip "localhost:{port}")' for port in sorted(busy_ports)])
+        lines += _rule("deny", "network-bind", [f'(local ip "*:{port}")' for port in range(1, FIRST_UNPRIVILEGED)])
+    # It cannot name a host either, so a permitted one opens its port on every host.
+    for address in [*remote, *[Address("*")] * plan.anyone_needs("network")]:
+        host, port = (
+            "localhost" if address.is_loopback else "*",
+            address.port if address.port.isdecimal() else "*",
+        )
+        lines += [f'(allow network-outbound (remote ip "{host}:{port}") (literal "/private/var/run/mDNSResponder"))']
+    return "\n".join(lines)
+
+
+def parse_listening(netstat: str) -> set[int]:
+    return {int(port) for port in re.findall(r"(?m)^tcp\S*\s+\d+\s+\d+\s+\S*\.(\d+)\s+\S+\s+LISTEN", netstat)}
+
+
+def canary_failure(rules: str = "(version 1)(allow default)(deny file-write*)") -> str:
+    """Try the rules on a file that they must protect. Empty if they start a command and stop its write."""
+    with tempfile.TemporaryDirectory() as folder:
+        canary = os.path.join(os.path.realpath(folder), "canary")
+        guarded = f"{rules}\n(deny file-write* (literal {_string(canary)}))"
+        try:
+            done = subprocess.run(
+                [PROGRAM, "-p", guarded, "/bin/sh", "-c", 'echo started; : > "$0"', canary],
+                stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=10, check=False,
+            )  # fmt: skip
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"sandbox-exec does not run ({error})"
+        if "started" not in done.stdout:
+            return f"sandbox-exec refused the profile ({done.stderr.strip()[:200]})"
+        return "sandbox-exec let a canary write through" if os.path.exists(canary) else ""
+
+
+def run_sandboxed(argv: list[str], environment: Mapping[str, str], plan: Plan) -> int:
+    netstat = subprocess.run(["/usr/sbin/netstat", "-anp", "tcp"], capture_output=True, text=True, check=True)
+    rules = profile(plan, parse_listening(netstat.stdout))
+    if failure := canary_failure(rules):
+        raise Unavailable(failure)
+    return run_directly([PROGRAM, "-p", rules, *argv], environment)

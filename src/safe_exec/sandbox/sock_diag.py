@@ -1,0 +1,89 @@
+"""Asks the kernel which sockets would receive a connection."""
+
+from __future__ import annotations
+
+import errno
+import os
+import socket
+import stat
+import struct
+from collections.abc import Iterator
+
+from safe_exec.sandbox import kernel as k
+
+_ALL_STATES = 0xFFFFFFFF
+
+
+def _dump(request: bytes) -> Iterator[bytes]:
+    with socket.socket(k.AF_NETLINK, socket.SOCK_DGRAM, k.NETLINK_SOCK_DIAG) as link:
+        link.send(struct.pack("IHHII", 16 + len(request), k.SOCK_DIAG_BY_FAMILY, k.NLM_F_REQUEST_DUMP, 0, 0) + request)
+        while data := link.recv(1 << 16):
+            at = 0
+            while at < len(data):
+                length, kind = struct.unpack_from("IH", data, at)
+                if kind in (k.NLMSG_DONE, k.NLMSG_ERROR):
+                    if number := -struct.unpack_from("i", data, at + 16)[0]:
+                        raise OSError(number, "sock_diag")
+                    return
+                yield data[at + 16 : at + length]
+                at += (length + 3) & ~3
+
+
+def _bound(tcp: bool) -> Iterator[tuple[str, int, int]]:
+    """The host, port and inode of each listening TCP socket, or each UDP socket."""
+    protocol, states = (socket.IPPROTO_TCP, 1 << k.TCP_LISTEN) if tcp else (socket.IPPROTO_UDP, _ALL_STATES)
+    for family, size in ((k.AF_INET, 4), (k.AF_INET6, 16))[: 1 + os.path.exists("/proc/net/if_inet6")]:
+        for inet_diag_msg in _dump(struct.pack("BBxxI48x", family, protocol, states)):
+            host = socket.inet_ntop(family, inet_diag_msg[8 : 8 + size]).removeprefix("::ffff:")
+            yield host, int.from_bytes(inet_diag_msg[4:6]), struct.unpack_from("I", inet_diag_msg, 68)[0]
+
+
+def receivers(host: str, port: int, tcp: bool) -> set[int]:
+    """The inodes of the sockets that may get what is sent to a loopback address."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    bound = [(at, inode) for at, number, inode in _bound(tcp) if number == port]
+    # The kernel prefers the most specific address.
+    for address in (host, *["0.0.0.0"] * ("." in host), "::"):
+        if inodes := {inode for at, inode in bound if at == address}:
+            return inodes
+    return set()
+
+
+def listening_ports() -> set[int]:
+    return {port for _, port, _ in _bound(tcp=True)}
+
+
+def unix_receivers(target: str) -> set[int]:
+    """By the inode of the socket's file, since a name can be linked, moved or relative."""
+    file = None if target.startswith("@") else os.stat(target)
+    exact, loose = set[int](), set[int]()
+    for message in _dump(struct.pack("BxxxIII8x", k.AF_UNIX, _ALL_STATES, 0, k.UDIAG_SHOW_NAME_AND_VFS)):
+        _, kind, state, inode = struct.unpack_from("BBBxI", message)
+        at = 16
+        while at < len(message) and (state == k.TCP_LISTEN or kind == socket.SOCK_DGRAM):
+            length, attribute = struct.unpack_from("HH", message, at)
+            value, at = message[at + 4 : at + length], at + ((length + 3) & ~3)
+            if attribute == k.UNIX_DIAG_NAME and not file and value == b"\0" + os.fsencode(target[1:]):
+                exact.add(inode)
+            elif attribute == k.UNIX_DIAG_VFS and file:
+                number, device = struct.unpack("II", value)
+                # btrfs and overlayfs show `stat` another device than the one that the kernel reports here.
+                same_device = (device >> 20, device & 0xFFFFF) == (
+                    os.major(file.st_dev),
+                    os.minor(file.st_dev),
+                )
+                if number == file.st_ino & 0xFFFFFFFF:
+                    (exact if same_device else loose).add(inode)
+    return exact or loose
+
+
+def is_served_elsewhere(path: str) -> bool:
+    """A socket mounted into a container has its listener in another network namespace, out of our sight."""
+    if not stat.S_ISSOCK(os.stat(path).st_mode):
+        return False
+    # A datagram probe reaches no stream server: the kernel only says that the types differ.
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe,
+        open(os.open(path, os.O_PATH), "rb", 0) as file,
+    ):
+        return probe.connect_ex(f"/proc/self/fd/{file.fileno()}") != errno.ECONNREFUSED

@@ -1,0 +1,92 @@
+"""Makes the command's process, and locks it in before it runs anything."""
+
+from __future__ import annotations
+
+import _socket
+import errno
+import os
+import struct
+
+from safe_exec.lean import TYPE_CHECKING, signal
+from safe_exec.sandbox import kernel as k
+from safe_exec.sandbox import notify, seccomp
+from safe_exec.sandbox.foreground import FORWARDED, IGNORED_BY_PYTHON, Unavailable, cannot_start
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+    from safe_exec.sandbox.capabilities import Capabilities
+    from safe_exec.sandbox.landlock import Ruleset
+
+
+class Spawner:
+    def __init__(
+        self,
+        argv: list[str],
+        environment: Mapping[str, str],
+        mask: Iterable[int],
+        ruleset: Ruleset,
+        can: Capabilities,
+    ) -> None:
+        self._argv, self._environment, self._mask = argv, environment, mask
+        self._ruleset, self._can = ruleset, can
+
+    def start(self, transport: str) -> tuple[int, notify.Listener | None]:
+        """The command's pid, and the listener unless it is traced."""
+        traced = transport == "ptrace" or not self._can.notify
+        ours, theirs = _socket.socketpair()
+        pid = os.fork()
+        if not pid:
+            self._become_command(theirs, traced)
+        theirs.close()
+        try:
+            if traced:
+                from safe_exec.sandbox.ptrace import seize
+
+                seize(pid)
+            os.write(ours.fileno(), b"!")
+            message, rights, _, _ = ours.recvmsg(200, _socket.CMSG_SPACE(4))
+        except OSError as error:
+            message, rights = str(error).encode(), []
+        finally:
+            ours.close()
+        if message[:1] == b"L" and (rights or traced):
+            return pid, notify.Listener(struct.unpack("i", rights[0][2])[0]) if rights else None
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+        if transport == "auto" and not traced and f"[Errno {errno.EBUSY}]".encode() in message:
+            return self.start("ptrace")
+        raise Unavailable(f"this machine refused it ({message.decode() or 'no reason given'})")
+
+    def _become_command(self, channel: _socket.socket, traced: bool) -> None:
+        status = 125
+        try:
+            try:
+                self._lock_in(channel, traced)
+            except OSError as error:
+                os.write(channel.fileno(), str(error).encode())
+                return
+            for number in (*FORWARDED, *IGNORED_BY_PYTHON):
+                if number in IGNORED_BY_PYTHON or signal.getsignal(number) != signal.SIG_IGN:
+                    signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+            os.execvpe(self._argv[0], self._argv, self._environment)
+        except OSError as error:
+            status = cannot_start(self._argv[0], error)
+        finally:
+            os._exit(status)
+
+    def _lock_in(self, channel: _socket.socket, traced: bool) -> None:
+        k.syscall("prctl", k.PR_SET_PDEATHSIG, signal.SIGKILL)
+        k.syscall("prctl", k.PR_SET_NO_NEW_PRIVS, 1)
+        k.drop_capabilities()
+        self._ruleset.enforce(supervisor_connects=self._can.borrows_sockets and not traced)
+        trap = k.SECCOMP_RET_TRACE if traced else k.SECCOMP_RET_USER_NOTIF
+        code = seccomp.program(trap, reads=self._ruleset.leaves_reads, options=not self._can.borrows_sockets)
+        if not os.read(channel.fileno(), 1):
+            raise OSError("the supervisor has gone")
+        if traced:
+            seccomp.install(code, 0)
+            os.write(channel.fileno(), b"L")
+        else:
+            notify.install(code, channel)

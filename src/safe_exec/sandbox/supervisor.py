@@ -1,0 +1,189 @@
+"""The supervisor's life: answer trapped calls, report when the command ends, and stop what is left."""
+
+from __future__ import annotations
+
+import gc
+import marshal
+import os
+import select
+import time
+
+from safe_exec.host import proc
+from safe_exec.lean import TYPE_CHECKING, signal
+from safe_exec.sandbox import kernel as k
+from safe_exec.sandbox import lifecycle
+from safe_exec.sandbox.capabilities import probe
+from safe_exec.sandbox.foreground import Unavailable
+from safe_exec.sandbox.landlock import Ruleset
+from safe_exec.sandbox.rules import Rules
+from safe_exec.sandbox.spawn import Spawner
+from safe_exec.sandbox.warden import Warden
+from safe_exec.state import records
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping
+
+    from safe_exec.sandbox.plan import Plan
+
+_SETTLING, _GRACE, _PATROL = 0.25, 1.0, 1.0  # seconds
+
+
+class Supervisor:
+    def __init__(self, plan: Plan, orders: int, report: int) -> None:
+        self.plan, self._orders, self._report = plan, orders, report
+        self._poll = select.poll()
+        self._readers: dict[int, Callable[[], None]] = {}
+        self._command = 0
+        self._status: int | None = None
+        self._has_children, self._dismissed = True, False
+
+    def run(self, argv: list[str], environment: Mapping[str, str], mask: Iterable[int]) -> None:
+        plan, terminal_session = self.plan, os.getsid(0)
+        lifecycle.become_reaper()
+        _make_cache_folders(plan)
+        capabilities = probe()
+        ruleset = Ruleset(plan, capabilities.landlock)
+        try:
+            spawner = Spawner(argv, environment, mask, ruleset, capabilities)
+            self._command, listener = spawner.start(plan.context.policy.settings["containment.transport"])
+        except Unavailable as reason:
+            self._tell((None, [], [str(reason)]))
+            return
+        lifecycle.step_aside(keep={self._orders, self._report, listener.descriptor if listener else -1})
+        gc.enable()
+        self.warden = Warden(plan, ruleset, capabilities, listener, self.watch)
+        self.rules = Rules(self.warden)
+        enrolment = self._enrol()
+        self._listen_for_signals()
+        self.watch(self._orders, self._obey)
+        if listener:
+            self.watch(listener.descriptor, lambda: listener.serve(self.rules.handle))
+        self._serve_until(lambda: self._status is not None or self._dismissed)
+        notes = self._after_command(terminal_session)
+        blocked = self.warden.conclude(failed=self._status != 0)
+        self._tell((-signal.SIGKILL if self._status is None else self._status, [e.as_json() for e in blocked], notes))
+        self._linger(terminal_session)
+        records.remove(enrolment)
+
+    def _enrol(self) -> str:
+        try:
+            return self.plan.session.enrol(os.getpid()) if self.plan.session.name else ""
+        except OSError:
+            return ""  # then no later command could find or stop its jobs, so none is kept
+
+    def watch(self, descriptor: int, reader: Callable[[], None] | None) -> None:
+        if reader:
+            self._readers[descriptor] = reader
+            self._poll.register(descriptor, select.POLLIN)
+        elif self._readers.pop(descriptor, None):
+            self._poll.unregister(descriptor)
+
+    def _listen_for_signals(self) -> None:
+        wakeups, wake = os.pipe2(os.O_NONBLOCK)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: self._dismiss())
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGCHLD, signal.SIGTERM))
+
+        def woken() -> None:
+            os.read(wakeups, 4096)
+            self._reap()
+
+        self.watch(wakeups, woken)
+        self._reap()
+
+    def _dismiss(self) -> None:
+        self._dismissed = True
+
+    def _obey(self) -> None:
+        numbers = os.read(self._orders, 64)
+        for number in numbers if self._status is None else ():
+            lifecycle.send([self._command], number)
+        if not numbers:
+            self.watch(self._orders, None)
+            self._dismissed |= self._status is None  # the front was killed, and its command goes with it
+
+    def _reap(self) -> None:
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG | k.WALL)
+            except ChildProcessError:
+                self._has_children = False
+                return
+            if not pid:
+                return
+            if os.WIFSTOPPED(status):
+                from safe_exec.sandbox.ptrace import resume
+
+                resume(pid, status, self.rules.handle)
+            elif pid == self._command and self._status is None:
+                self._status = os.waitstatus_to_exitcode(status)
+
+    def _serve_until(self, done: Callable[[], bool], seconds: float | None = None, tick: int = 20) -> None:
+        """`tick`: how many milliseconds may pass before `done` is asked again, if there is a deadline."""
+        deadline = None if seconds is None else time.monotonic() + seconds
+        while not done() and (deadline is None or time.monotonic() < deadline):
+            for descriptor, events in self._poll.poll(None if deadline is None else tick):
+                if events & select.POLLIN or descriptor == self._orders:
+                    self._readers.get(descriptor, lambda: None)()
+                else:
+                    self.watch(descriptor, None)
+            self.warden.flush()
+
+    @property
+    def _keeps_jobs(self) -> bool:
+        return not self._dismissed and os.getpid() in self.plan.session.supervisors()
+
+    def _after_command(self, terminal_session: int) -> list[str]:
+        if not self._has_children:
+            return []
+        if self._keeps_jobs:
+            return self._stop(lifecycle.daemons(terminal_session), "a daemon")
+        if not self._dismissed:  # a process substitution may still be writing
+            self._serve_until(lambda: not self._has_children, _SETTLING)
+        return self._stop(proc.descendants(os.getpid()), "no session (set SAFE_EXEC_SESSION to keep it)")
+
+    def _linger(self, terminal_session: int) -> None:
+        expiry = time.monotonic() + self.plan.context.policy.settings["containment.lease"]
+        while self._has_children and self._keeps_jobs and time.monotonic() < expiry:
+            self._serve_until(lambda: self._dismissed or not self._has_children, _PATROL, tick=1000)
+            self._stop(lifecycle.daemons(terminal_session), "a daemon")
+            if blocked := self.warden.conclude(failed=False, only_new=True):
+                self.plan.blocked_later(blocked)
+        if self._has_children:
+            self._stop(proc.descendants(os.getpid()), "its session ended" if self._dismissed else "its lease ran out")
+            self.warden.conclude(failed=False)
+
+    def _stop(self, pids: list[int], reason: str) -> list[str]:
+        """Ask, then insist. Returns a note if one of them was a server, whose absence would puzzle."""
+        if not (pids := lifecycle.alive(pids)):
+            return []
+        names = sorted({status.name for pid in pids if (status := proc.status(pid))})
+        was_serving = any(self.warden.listeners & proc.sockets(pid) for pid in pids)
+        lifecycle.send(pids, signal.SIGTERM)
+        lifecycle.send(pids, signal.SIGCONT)
+        self._serve_until(lambda: not lifecycle.alive(pids), _GRACE)
+        lifecycle.send(lifecycle.alive(pids), signal.SIGKILL)
+        self.plan.record("stopped", programs=names, reason=reason)
+        return [f"[B2] stopped a server that outlived its command: {reason}"] if was_serving else []
+
+    def _tell(self, message: tuple[int | None, list[dict[str, str]], list[str]]) -> None:
+        packed = marshal.dumps(message)
+        try:
+            with open(self._report, "wb") as pipe:
+                pipe.write(len(packed).to_bytes(4) + packed)
+        except BrokenPipeError:
+            pass  # the front was killed
+
+
+def _make_cache_folders(plan: Plan) -> None:
+    """Landlock can permit only what exists, so an installed tool's cache is made for it."""
+    context = plan.context
+    for tool, folders in plan.table["made-for"].items():
+        missing = [folder for folder in context.places.expand(folders) if not os.path.exists(folder)]
+        if missing and any(os.path.exists(f"{path}/{tool}") for path in os.get_exec_path(context.environment)):
+            try:
+                for folder in missing:
+                    os.makedirs(folder, exist_ok=True)
+            except OSError:
+                continue  # the tool will meet the same error, and report it

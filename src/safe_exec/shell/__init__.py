@@ -1,0 +1,1 @@
+"""Bash as text: its syntax tree, a strict parser, and word expansion."""

@@ -1,0 +1,71 @@
+"""Shell patterns, against text and against the file system."""
+
+from __future__ import annotations
+
+import os
+import re
+from fnmatch import fnmatchcase
+
+from safe_exec.shell.values import ANY, NAME, Match, known
+
+_MAX_ENTRIES = 20_000
+_MAX_MATCHES = 1_000
+
+
+def to_pattern(pieces: list[tuple[str, bool]]) -> str:
+    """An `fnmatch` pattern from pieces of text, each with whether it was quoted."""
+    return "".join(
+        re.sub(r"[*?[]", r"[\g<0>]", text) if quoted else re.sub(r"\[:\w+:\]", "!-~", text).replace("[^", "[!")
+        for text, quoted in pieces
+    )
+
+
+def blurred(pattern: str) -> str:
+    """The pattern as a value: whatever it may match."""
+    return re.sub(r"(?:[*?]|\[[^]/]+\])+", NAME, pattern)
+
+
+def expand_glob(pieces: list[tuple[str, bool]], cwd: str) -> list[str]:
+    text, pattern = "".join(piece for piece, _ in pieces), to_pattern(pieces)
+    if not known(pattern) or not (pattern.startswith("/") or known(cwd)):
+        return [blurred(pattern)]
+    paths, budget = [""], _MAX_ENTRIES
+    components = pattern.split("/")
+    for depth, (component, literal) in enumerate(zip(components, text.split("/"), strict=True), 1):
+        slash = "/" if depth < len(components) else ""
+        if not re.search(r"[*?[]", component):
+            paths = [path + literal + slash for path in paths]
+            continue
+        found = []
+        for path in paths:
+            names = _names(os.path.join(cwd, path), hidden=component.startswith("."))
+            found += [path + name + slash for name in names if fnmatchcase(name, component)]
+            budget -= len(names) + 1
+            if budget < 0 or len(found) > _MAX_MATCHES:
+                return [Match.of(blurred(pattern), text)]
+        paths = found
+    # With no match bash passes the pattern on, and an earlier part of the command may yet make one.
+    return [Match.of(p, text) for p in paths if os.path.lexists(os.path.join(cwd, p))] or [Match.of(text, text)]
+
+
+def _names(folder: str, hidden: bool) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if hidden or not name.startswith("."))
+    except OSError:
+        return []
+
+
+def edit(value: str, operator: str, pattern: str, replacement: str) -> str:
+    """`${value#pattern}` and its kin."""
+    if ANY in value or not known(pattern) or len(value) > 500:
+        return ANY
+    if operator in ("/", "//"):
+        if re.search(r"[*?[]", pattern) or "&" in replacement or len(replacement) > 500:
+            return ANY
+        return value.replace(pattern, replacement, 1 if operator == "/" else -1) if pattern else value
+    from_start, longest = "#" in operator, len(operator) == 2
+    for length in sorted(range(len(value) + 1), reverse=longest):
+        cut = length if from_start else len(value) - length
+        if fnmatchcase(value[:cut] if from_start else value[cut:], pattern):
+            return replacement + value[cut:] if from_start else value[:cut] + replacement
+    return value

@@ -1,0 +1,1 @@
+"""What the guard remembers: the audit log, requests and grants, and sessions."""

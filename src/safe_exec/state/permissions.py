@@ -1,0 +1,119 @@
+"""Requests that wait for the user, and the grants that restating them makes."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from safe_exec.effects import Effect
+from safe_exec.lean import TYPE_CHECKING, NamedTuple, digest
+from safe_exec.state import records
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from safe_exec.policy.folders import Folders
+    from safe_exec.policy.model import Table
+
+GRANT_LIFE = 15 * 60
+REQUEST_LIFE = SESSION_GRANT_LIFE = 24 * 3600
+
+
+def binding(command: str, cwd: str) -> str:
+    return digest(f"{cwd}\0{command}")
+
+
+class Request(NamedTuple):
+    command: str  # without its intent and why comments
+    cwd: str
+    effects: list[Effect]
+    project: str | None = None
+    session: str = ""
+    tier: str = "host"
+    why: str = ""
+    remarks: tuple[str, ...] = ()
+    blocked: bool = False  # whether containment met these effects, and not the analysis
+    made: float = 0
+
+    @property
+    def id(self) -> str:
+        return binding(self.command, self.cwd)[:8]
+
+
+def _effects(record: Table) -> list[Effect]:
+    try:
+        return [Effect.from_json(effect) for effect in record["effects"]]
+    except (KeyError, TypeError, ValueError):
+        return []
+
+
+class Permissions:
+    def __init__(self, folders: Folders) -> None:
+        self._folders = folders
+
+    def ask(self, request: Request) -> None:
+        record = request._asdict() | {
+            "effects": [effect.as_json() for effect in request.effects],
+            "made": time.time(),
+        }
+        records.save(f"{self._folders.make('requests')}/{request.id}.json", record)
+
+    def pending(self) -> list[Request]:
+        """Newest first."""
+        found = []
+        for path in records.listing(self._folders.state + "/requests"):
+            record = records.load(path, *Request._fields)
+            if record and record["made"] < time.time() - REQUEST_LIFE:
+                records.remove(path)
+            elif record and (effects := _effects(record)):
+                request = Request(*(record[name] for name in Request._fields))
+                found.append(request._replace(effects=effects, remarks=tuple(request.remarks)))
+        return sorted(found, key=lambda request: -request.made)
+
+    def grant(self, request: Request, session: bool = False, seconds: int = 0) -> None:
+        """One use of this command; and, if asked, these effects in any command for a session or a time."""
+        record: Table = {"effects": [effect.as_json() for effect in request.effects], "request": request.id}
+        path = f"{self._folders.make('grants')}/{binding(request.command, request.cwd)}.json"
+        records.save(path, record | {"expires": time.time() + GRANT_LIFE})
+        if seconds or (session and request.session):
+            record |= {"project": request.project, "session": "" if seconds else request.session}
+            record["expires"] = time.time() + (seconds or SESSION_GRANT_LIFE)
+            records.save(f"{self._folders.make('lasting')}/{os.urandom(8).hex()}.json", record)
+        records.remove(f"{self._folders.state}/requests/{request.id}.json")
+
+    def take(self, command: str, cwd: str, suffices: Callable[[list[Effect]], bool]) -> list[Effect]:
+        """Use up this command's grant, if it suffices. Of any number of racing callers, one gets it."""
+        path = f"{self._folders.state}/grants/{binding(command, cwd)}.json"
+
+        def usable(record: Table | None) -> list[Effect]:
+            effects = _effects(record) if record and time.time() < record["expires"] else []
+            return effects if effects and suffices(effects) else []
+
+        if not usable(records.load(path, "expires")):
+            return []
+        claimed = f"{path}.{os.urandom(6).hex()}.tmp"
+        try:
+            os.rename(path, claimed)
+        except OSError:
+            return []
+        record = records.load(claimed, "expires")
+        records.remove(claimed)
+        return usable(record)
+
+    def lasting(self, session: str, project: str | None) -> list[Effect]:
+        effects = []
+        for path, record in self._lasting():
+            if record["expires"] < time.time():
+                records.remove(path)
+            elif record["session"] in ("", session) and record["project"] == project:
+                effects += _effects(record)
+        return effects
+
+    def end_session(self, session: str) -> None:
+        for path, record in self._lasting():
+            if record["session"] == session:
+                records.remove(path)
+
+    def _lasting(self) -> list[tuple[str, Table]]:
+        paths = records.listing(self._folders.state + "/lasting")
+        return [(path, record) for path in paths if (record := records.load(path, "expires", "session", "project"))]

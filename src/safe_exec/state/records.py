@@ -1,0 +1,44 @@
+"""Small versioned JSON files."""
+
+from __future__ import annotations
+
+import os
+
+from safe_exec.lean import TYPE_CHECKING, from_json, to_json
+from safe_exec.policy.folders import replace_file
+
+if TYPE_CHECKING:
+    from safe_exec.policy.model import Table
+
+VERSION = 1
+
+
+def save(path: str, record: Table) -> None:
+    replace_file(path, to_json({"v": VERSION, **record}).encode())
+
+
+def load(path: str, *required: str) -> Table | None:
+    """None if it is missing, damaged or from a later release: none of those may permit anything."""
+    try:
+        with open(path, "rb") as file:
+            record = from_json(file.read())
+    except (OSError, ValueError):
+        return None
+    is_whole = isinstance(record, dict) and record.get("v") == VERSION and all(key in record for key in required)
+    return record if is_whole else None
+
+
+def listing(folder: str) -> list[str]:
+    try:
+        return [f"{folder}/{name}" for name in os.listdir(folder) if not name.endswith(".tmp")]
+    except OSError:
+        return []
+
+
+def remove(path: str) -> bool:
+    """Whether this caller was the one that removed it."""
+    try:
+        os.unlink(path)
+    except OSError:
+        return False
+    return True

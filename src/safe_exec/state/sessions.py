@@ -1,0 +1,104 @@
+"""A session: its pinned project, and the supervisors of what it has started."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from safe_exec.lean import TYPE_CHECKING, digest, signal
+from safe_exec.state import records
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from safe_exec.policy.folders import Folders
+    from safe_exec.policy.model import Table
+
+_VARIABLES = ("SAFE_EXEC_SESSION", "CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID")
+_AGENTS = {
+    "CLAUDECODE": "claude",
+    "CLAUDE_CODE_SESSION_ID": "claude",
+    "CODEX_SESSION_ID": "codex",
+    "CODEX_THREAD_ID": "codex",
+    "GEMINI_CLI": "gemini",
+    "CURSOR_AGENT": "cursor",
+    "OPENCODE": "opencode",
+    "AI_AGENT": "agent",
+}
+_FORGET_AFTER = 30 * 86400
+
+
+def session_name(environment: Mapping[str, str]) -> str:
+    return next(filter(None, map(environment.get, _VARIABLES)), "")
+
+
+def detect_agent(environment: Mapping[str, str]) -> str:
+    return next((agent for variable, agent in _AGENTS.items() if environment.get(variable)), "")
+
+
+def _start_time(pid: int) -> int | None:
+    from safe_exec.host.proc import start_time
+
+    return start_time(pid)
+
+
+class Session:
+    """With no name, the session is the one command, and nothing is stored."""
+
+    def __init__(self, folders: Folders, name: str) -> None:
+        self.name, self._folders = name, folders
+        self._relative = "sessions/" + digest(name)[:24]
+        self.folder = f"{folders.state}/{self._relative}"
+        self.record: Table | None = records.load(self.folder + "/session.json", "project") if name else None
+
+    @staticmethod
+    def all(folders: Folders) -> list[Session]:
+        found = (records.load(path + "/session.json", "name") for path in records.listing(folders.state + "/sessions"))
+        return [Session(folders, record["name"]) for record in found if record]
+
+    def make(self, name: str) -> str:
+        return self._folders.make(f"{self._relative}/{name}")
+
+    def begin(self, project: str | None, agent: str) -> None:
+        if self.name and self.record is None:
+            self._forget_old()
+            self.make("supervisors")
+            self.record = {"name": self.name, "project": project, "agent": agent, "began": time.time()}
+            records.save(self.folder + "/session.json", self.record)
+
+    def _forget_old(self) -> None:
+        for folder in records.listing(self._folders.state + "/sessions"):
+            if os.path.isdir(used := folder + "/supervisors") and os.path.getmtime(used) < time.time() - _FORGET_AFTER:
+                import shutil
+
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def enrol(self, pid: int) -> str:
+        """Note a supervisor, by a name that no later process with the same pid can have."""
+        path = f"{self.make('supervisors')}/{pid}-{_start_time(pid)}"
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+        return path
+
+    def supervisors(self) -> list[int]:
+        alive = []
+        for path in records.listing(self.folder + "/supervisors") if self.name else ():
+            pid, _, started = os.path.basename(path).partition("-")
+            if pid.isdecimal() and started == str(_start_time(int(pid))):
+                alive.append(int(pid))
+        return alive
+
+    def end(self) -> int:
+        """Stop all that it started, and return how many commands that took."""
+        stopped = self.supervisors()
+        for pid in stopped:
+            try:
+                os.kill(pid, signal.SIGTERM)
+            except ProcessLookupError:
+                continue
+        deadline = time.monotonic() + 5
+        while self.supervisors() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return len(stopped)
+
+    def forget(self) -> None:
+        records.remove(self.folder + "/session.json")
