@@ -18,6 +18,7 @@ _MAX_PATH = 4096
 class Files:
     def __init__(self, context: Context, findings: Findings) -> None:
         self.places, self.findings = context.places, findings
+        self.stdout = "/dev/stdout"  # or where it is redirected just now
         # What earlier parts of the command will have done by now.
         self.made: set[str] = set()
         self.links: dict[str, str] = {}
@@ -87,10 +88,8 @@ class Files:
             return self._partly_known(action, path, tree)
         effects = places.judge_tree(action, path) if tree else []
         single = None if tree else places.judge_change(action, path) or places.judge_database(action, path)
-        inside_git = places.in_git_folder(path)
-        if inside_git and not (single or effects or path.endswith(".lock") or inside_git.startswith("info/")):
-            if action == "delete" or inside_git.startswith(("objects", "refs", "HEAD", "index", "packed-refs")):
-                single = Effect(Category.A, action, path, HISTORY)
+        if not (single or effects) and places.is_history(path):
+            single = Effect(Category.A, action, path, HISTORY)
         return [single] if single else effects
 
     def _partly_known(self, action: str, path: str, tree: bool) -> list[Effect]:
@@ -135,8 +134,8 @@ class Files:
 
     def store_secret(self, value: str, cwd: str, action: str) -> None:
         """A key or a cookie jar is harmless only in a temporary folder."""
+        value = self.stdout if value == "-" else value
         path = self.resolve(value, cwd)
         self.change("write", value, cwd)
         if not path.startswith(ANY) and not self.places.is_temporary(path) and path not in self.places.devices:
-            if value != "-":
-                self.findings.add(Effect(Category.E, action, path, "a credential"))
+            self.findings.add(Effect(Category.E, action, path, "a credential"))

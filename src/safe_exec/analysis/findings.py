@@ -53,7 +53,8 @@ class Findings:
             self.part.effects.setdefault(effect.key, effect)
 
     def cannot_see(self, reason: str) -> None:
-        self.part.unseen[shown(reason)[:200]] = self.program or "bash"
+        program = next(iter(self.part.unseen.values()), self.program or "bash")  # one name for each part
+        self.part.unseen[shown(reason)[:200]] = program
 
     @property
     def effects(self) -> list[Effect]:

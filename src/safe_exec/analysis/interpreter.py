@@ -215,10 +215,13 @@ class Interpreter:
 
     def _repeat(self, world: World, one_round: Callable[[World], list[World]]) -> list[World]:
         """Go round until nothing new is learnt. Each round forgets what the rounds disagree on."""
-        ends = [world.copy()]
+        ends, is_first = [world.copy()], True
         while True:
             after = one_round(world.copy())
-            ends += after
+            changed = [end for end in settle(after) if not end.leaving and not same(end, world)]
+            if is_first and not self.loops:  # a second round sees what the first one set, before that is forgotten
+                after += [end for start in changed[:2] for end in one_round(start.copy())]
+            ends, is_first = ends + after, False
             widened = merge([world, *(end for end in after if not end.leaving)])
             if same(widened, world):
                 break
@@ -228,7 +231,7 @@ class Interpreter:
     def _redirected(
         self, redirects: list[syntax.Redirect], scope: Scope, run: Callable[[], list[World]]
     ) -> list[World]:
-        outer, output, diverted = self.stdin, scope.world.output, False
+        outer, output, diverted = (self.stdin, self.files.stdout), scope.world.output, False
         for redirect in redirects:
             operator, is_stdin = redirect.operator, redirect.descriptor in ("", "0")
             text = ANY
@@ -237,7 +240,10 @@ class Interpreter:
             elif len(redirect.target) == 1 and isinstance(part := redirect.target[0], syntax.ProcessSubstitution):
                 text = self.capture(part.body, scope.world)
             else:
-                self._open(operator, scope.fields([redirect.target]), scope.world.cwd)
+                targets = scope.fields([redirect.target])
+                self._open(operator, targets, scope.world.cwd)
+                if operator in (">", ">>") and redirect.descriptor in ("", "1") and targets:
+                    self.files.stdout = targets[0]
                 text = "" if bare(redirect.target) == "/dev/null" else ANY
             if operator[0] == "<":
                 self.stdin = text if is_stdin else self.stdin
@@ -248,7 +254,7 @@ class Interpreter:
         if diverted:
             scope.world.output = None
         ends = run()
-        self.stdin = outer
+        self.stdin, self.files.stdout = outer
         return [end.copy(output=output) for end in ends] if diverted else ends
 
     def _open(self, operator: str, targets: list[str], cwd: str) -> None:

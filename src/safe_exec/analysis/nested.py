@@ -120,8 +120,6 @@ def _is_shadowed(program: Program, module: str) -> bool:
 def _read_code(program: Program, code: Use) -> list[Use]:
     language, home = code.role.removeprefix("code:"), program.places.home
     program.interpreter.spend(len(code.value) / 50)
-    if language == "other":
-        return [use("unseen", f"inline code for {program.reading.name}")]
     reader = __import__(f"safe_exec.catalog.readers.{language}", fromlist=["read"])
     program.findings.uncertain |= language in ("python", "javascript", "perl")
     if language == "python":

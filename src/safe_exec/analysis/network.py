@@ -17,8 +17,10 @@ from safe_exec.shell.values import ANY, known, quote, shown
 
 if TYPE_CHECKING:
     from safe_exec.analysis.interpreter import Interpreter
-    from safe_exec.analysis.programs import Program
+    from safe_exec.analysis.programs import Launch, Program
 
+_HOST_OPTIONS = ("--host", "--hostname", "--bind", "--listen", "--ip", "--address", "--addr", "-H", "-b")
+_BEYOND_LOOPBACK = "it would listen beyond loopback"
 _DETACHERS = ("nohup", "setsid", "daemonize")
 
 
@@ -119,6 +121,24 @@ def _serve(program: Program, uses: list[Use]) -> None:
         _judge(program, server._replace(address=Address(host, port)), launch.detached or bool(daemon))
 
 
+def follow_unknown_server(launch: Launch) -> None:
+    """Whatever a program is, `--host 0.0.0.0` and `HOST=0.0.0.0` say where it would listen."""
+    scope, words, settings = launch.scope, list(launch.argv), []
+    for at, word in enumerate(launch.argv):
+        option, equals, value = word.partition("=")
+        following = launch.argv[at + 1] if launch.argv[at + 1 :] else ""
+        if option in _HOST_OPTIONS and (value if equals else following).partition(":")[0] == "0.0.0.0":
+            words[at + (not equals)] = words[at + (not equals)].replace("0.0.0.0", "127.0.0.1")
+        elif word == "--host" and following[:1] in ("", "-") and {"dev", "preview"} & set(launch.argv):
+            words[at] = "--host=127.0.0.1"
+    for name in sorted(scope.world.exported):
+        if name.rpartition("_")[2] in ("HOST", "HOSTNAME", "BIND") and scope.scalar(name) == "0.0.0.0":
+            settings.append(f"{name}=127.0.0.1")
+    if settings or words != launch.argv:
+        fix = " ".join([*settings, *(quote(shown(word)) for word in words)])
+        scope.findings.add(Effect(Category.B2, "serve", "0.0.0.0", _BEYOND_LOOPBACK, fix=fix))
+
+
 def _publish(program: Program, use: Use) -> None:
     """A container's `[host:]port:inner`."""
     *outer, inner = use.value.rsplit(":", 2)
@@ -144,7 +164,7 @@ def _judge(program: Program, server: Server, detached: bool, is_ours: bool = Tru
     if ANY in address.host:
         findings.cannot_see("it listens on an address that is known only when it runs")
     elif not address.is_loopback:
-        broken.append("it would listen beyond loopback")
+        broken.append(_BEYOND_LOOPBACK)
     if 0 < port < FIRST_UNPRIVILEGED:
         broken.append("ports below 1024 are the system's")
     elif 0 < port <= LAST_PORT and not is_free(port) and not _in_session(program, port):

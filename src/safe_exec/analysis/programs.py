@@ -61,6 +61,11 @@ def follow(launch: Launch, located: bool = False) -> str:
         findings.cannot_see(f"the program {path}" if known(path) else "a program that is chosen when it runs")
     if is_planted and entry is not None:
         findings.cannot_see(f"{path} is the project's own program, or may be")
+    if findings.part.unseen and launch.argv is launch.outermost and not findings.part.effects:
+        if any(word.startswith("--host") or "0.0.0.0" in word for word in launch.argv) or launch.scope.world.exported:
+            from safe_exec.analysis.network import follow_unknown_server
+
+            follow_unknown_server(launch)
     findings.programs[findings.program] = None
     findings.program = outer
     return ANY if is_planted else output

@@ -212,7 +212,7 @@ class Reading:
         for template in entry.get("uses", ()):
             role, _, text = template.partition(" ")
             self.uses += [Use(role, [value]) for value in self.fill(text)]
-        if self.operands and "sub" in entry and "operands" not in entry and "effects" not in entry:
+        if self.operands and "sub" in entry and not ("operands" in entry or "effects" in entry or self.trait("unseen")):
             self.unseen.append(f"unknown subcommand {self.name} {shown(self.operands[0])}")
         if self._only_asks_for_help():
             self.asks_for_help, self.uses, self.unseen = True, [], []
@@ -239,12 +239,14 @@ class Reading:
 
     def _only_asks_for_help(self) -> bool:
         words = self.argv[1:]
-        if words in (["--version"], ["-V"], ["-v"], ["-version"]) and not self.entry.get("serves"):
-            return words == ["--version"] or not (self.entry.get("effects") or self.trait("unseen"))
-        asked = "--help" in self.given or words == ["--version"]
+        if words in (["--version"], ["-V"], ["-v"], ["-version"]):
+            return "version" in words[0] or not (
+                self.entry.get("effects") or self.entry.get("serves") or self.trait("unseen")
+            )
+        asked = "--help" in self.given
         # Tools from BSD take a late `--help` for a file name, and test runners load the project to answer.
         acts = any(use.role in _CHANGING_ROLES or use.role in WHOLE_ROLES for use in self.uses)
-        loads = self.trait("unseen") and "sub" not in self.entry and words != ["--version"]
+        loads = self.trait("unseen") and ("sub" not in self.entry or self.operands)
         if asked and loads:
             self.uses, self.entry = [], {"options": {}, "traits": ["unseen"]}
         return asked and not acts and not loads

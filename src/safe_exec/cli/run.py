@@ -95,7 +95,7 @@ def guard_and_run(command: str, argv: list[str], purpose: Purpose, may_prompt: b
         try:
             outcome = running.run(guard, assessment, argv, environment)
         except Unavailable as reason:
-            guard.containment_failed(str(reason))
+            guard.know_obstacle(str(reason))
             continue
         say(outcome.report)
         return _as_our_own(outcome.status)

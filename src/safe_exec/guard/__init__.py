@@ -14,6 +14,7 @@ from safe_exec.host.tier import detect_tier
 from safe_exec.lean import TYPE_CHECKING
 from safe_exec.policy.folders import Folders
 from safe_exec.policy.layers import load
+from safe_exec.sandbox.foreground import is_nested
 from safe_exec.state.audit import Audit
 from safe_exec.state.permissions import Permissions, Request
 from safe_exec.state.sessions import Session, detect_agent, session_name
@@ -54,7 +55,8 @@ class Guard:
             self._obstacle = obstacle(self.policy.settings["containment.transport"])
         return self._obstacle
 
-    def containment_failed(self, reason: str) -> None:
+    def know_obstacle(self, reason: str) -> None:
+        """For a caller that has learnt more than the probe can tell."""
         self._obstacle = reason
 
     def assess(self, command: str, purpose: Purpose) -> Assessment:
@@ -87,6 +89,9 @@ class Guard:
 
     def authorise(self, assessment: Assessment) -> Assessment:
         """Use the command's grant if it has one, record the decision, and leave a request if it must ask."""
+        if is_nested():
+            assessment.unrecorded = "this shell is contained already, and the outer guard keeps the records"
+            return assessment
         if assessment.verdict is not DENY:
             granted = self.permissions.take(
                 assessment.command, self.cwd, lambda effects: assessment.given(effects).verdict < ASK

@@ -38,18 +38,15 @@ def run(guard: Guard, assessment: Assessment, argv: list[str], environment: Mapp
     if contained:
         from safe_exec.sandbox.launch import run_contained
 
-        status, blocked, notes = run_contained(argv, environment, _plan(guard, assessment))
+        status, blocked, notes = run_contained(argv, environment, plan_for(guard, assessment))
     else:
         status = run_directly(argv, environment)
     report = [_report(guard, assessment, blocked)] if blocked else []
     report += [f"safe-exec: {note}" for note in notes]
-    outcome = {
-        "status": status,
-        "seconds": round(time.monotonic() - started, 3),
-        "contained": contained or nested,
-    }
+    outcome = {"status": status, "seconds": round(time.monotonic() - started, 3), "contained": contained}
     try:
-        guard.audit.append(guard.story(assessment) | {"event": "outcome", **outcome, "blocked": len(blocked)})
+        if not nested:
+            guard.audit.append(guard.story(assessment) | {"event": "outcome", **outcome, "blocked": len(blocked)})
     except OSError as error:
         assessment.unrecorded = assessment.unrecorded or str(error)
     if assessment.unrecorded and not nested and not assessment.handed_over:
@@ -57,7 +54,7 @@ def run(guard: Guard, assessment: Assessment, argv: list[str], environment: Mapp
     return Outcome(status, "\n".join(report))
 
 
-def _plan(guard: Guard, assessment: Assessment) -> Plan:
+def plan_for(guard: Guard, assessment: Assessment) -> Plan:
     from safe_exec.sandbox.plan import Plan
 
     def record(event: str, **fields: object) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 OUTSIDE = "outside the project"
 PROTECTED = "protected"
 WHOLE = HOME, PROJECT, HISTORY = "the whole home folder", "the whole project", "the project's history"
+_HISTORY_FILES = ("objects", "refs", "logs", "HEAD", "index", "packed-refs", "modules/")
 _MAX_SEARCH = 3_000
 
 
@@ -130,7 +131,7 @@ class Places:
         tree = self.tree_of(path)
         if path in self.listed("guarded") or (tree and self._is_settings(path)):
             return Effect(Category.A, action, path, "the guard's own", scope=GUARDS_OWN)
-        if self.is_credential(path):
+        if path in self.listed("credentials"):
             return Effect(Category.E, action, path, "a credential store")
         if path in self.listed("start-up"):
             return Effect(Category.C, action, path, "a start-up file")
@@ -186,6 +187,11 @@ class Places:
         if self.repository and within(path, self.repository.common_folder):
             return path[len(self.repository.common_folder) + 1 :]
         return None
+
+    def is_history(self, path: str) -> bool:
+        """Whether it is one of the files in which git keeps the project's commits, and no lock or draft."""
+        is_draft = path.endswith(".lock") or "tmp" in os.path.basename(path)
+        return (self.in_git_folder(path) or "").startswith(_HISTORY_FILES) and not is_draft
 
     def _is_settings(self, path: str) -> bool:
         lowered = path.lower()

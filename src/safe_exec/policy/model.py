@@ -58,14 +58,16 @@ class Policy(NamedTuple):
     rules: list[Rule]
     paths: dict[str, list[str]]
     settings: Table  # the flat settings, such as "confirm.headless"
-    catalog: dict[str, bytes]  # marshalled entries: a command needs one or two of several hundred
+    catalog: Table  # entries stay marshalled until used: a command needs one or two of several hundred
     shipped: Table  # the other files of `policies/`, by name
     sources: list[str]
     untrusted: list[str]  # what the project's file would loosen, were it trusted
 
     def entry(self, program: str) -> Table | None:
-        packed = self.catalog.get(program)
-        return marshal.loads(packed) if packed else None
+        entry = self.catalog.get(program)
+        if isinstance(entry, bytes):
+            entry = self.catalog[program] = marshal.loads(entry)
+        return entry
 
     def preset_rules(self, name: str) -> list[Rule]:
         return [Rule(source=f"preset {name}", **rule) for rule in self.shipped["presets"][name]]

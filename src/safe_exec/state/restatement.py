@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from safe_exec.state.permissions import Request
 
 _AFFIRMING = frozenset(
-    "approve approved yes yeah yep ok okay sure confirm confirmed allow permit authorize authorise ahead proceed".split()
+    "approve approved yes yeah yep ok okay sure confirm confirmed allow permit authorize authorise ahead".split()
 )
 _FILLERS = frozenset(
     """i you it the a an my our this that to of on in into at from with and also then please go do can may once now just

@@ -127,6 +127,7 @@ def _config(program: Program, repository: Repository | None) -> None:
         return
     key = words[0] if words else "settings"
     program.findings.writes = True
+    program.effects += ["E store git's credentials"] * key.lower().startswith("credential.")
     if reading.has(["--global", "--system"]):
         program.effects.append(f"C change git {key}")
     elif files := [*reading.given.get("-f", ()), *reading.given.get("--file", ())]:

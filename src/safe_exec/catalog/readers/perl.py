@@ -2,7 +2,8 @@
 
 import re
 
-from safe_exec.catalog.uses import Use, use
+from safe_exec.catalog.readers import other
+from safe_exec.catalog.uses import Use
 from safe_exec.shell.values import known
 
 _PLAIN = re.compile(
@@ -19,4 +20,4 @@ def read(code: str) -> list[Use]:
     while found := _PLAIN.match(code, at):
         at = found.end()
     understood = at == len(code) and known(code) and not _INTERPOLATES.search(code)
-    return [] if understood else [use("unseen", "inline Perl")]
+    return [] if understood else other.read(code)

@@ -135,9 +135,20 @@ class _Reader:
         elif method.startswith("execute") and call.args:
             for package in self._packages & tables.SQL_DIALECTS.keys():
                 self.uses.append(use("sql", self._text(call.args[0]), tables.SQL_DIALECTS[package]))
+        self._network_method(method, call)
         for package in self._packages & tables.STORE_WRITES.keys():
             if method in tables.STORE_WRITES[package].split():
                 self.uses.append(use("effect", f"D write {package.removeprefix('py')}"))
+
+    def _network_method(self, method: str, call: ast.Call) -> None:
+        first = self._text(call.args[0]) if call.args else ANY
+        if self._packages & tables.HTTP_CLIENTS and first.startswith(("http://", "https://")):
+            self.uses.append(use("url" if method in ("get", "head") else "send", first))
+        elif "socket" in self._packages and method in ("connect", "connect_ex", "bind") and ":" in first:
+            self.uses.append(use("listen" if method == "bind" else "host", first))
+        elif method == "run":
+            named = {keyword.arg: self._text(keyword.value) for keyword in call.keywords}
+            self.uses += [use("listen", f"{named['host']}:{named.get('port', '')}")] if "host" in named else []
 
     def _text(self, node: ast.expr) -> str:
         """The expression's value as a string or a path, as far as the text shows it."""

@@ -59,6 +59,7 @@ CALLS = {
 }
 SPAWNS = frozenset(f"subprocess.{name}" for name in "run call check_call check_output Popen".split())
 SENDS = frozenset(f"{lib}.{verb}" for lib in ("requests", "httpx") for verb in ("post", "put", "patch", "delete"))
+HTTP_CLIENTS = frozenset(("requests", "httpx", "aiohttp", "urllib3"))
 PATH_METHODS = {
     **_each("write", "write_text write_bytes touch symlink_to hardlink_to"),
     **_each("read", "read_text read_bytes"),

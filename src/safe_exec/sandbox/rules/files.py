@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from safe_exec.sandbox.warden import Warden
 
 REFUSED = -errno.EACCES
-_HISTORY = ("objects", "refs", "logs", "HEAD", "index", "packed-refs")
 _MAX_TRACKED = 5_000
 # name: action, the arguments that hold the folder and the path, whether it follows a last link, its flags
 # fmt: off
@@ -106,8 +105,9 @@ class FileRules:
         path = self._path(call, 0)
         if not os.path.lexists(path):
             return -errno.ENOENT
-        if path.endswith("/.git") and self._refuses_tree(call, path):
-            return REFUSED
+        is_rmdir = call.name == "rmdir" or (call.name == "unlinkat" and call.integer(2) & k.AT_REMOVEDIR)
+        if is_rmdir and not os.path.islink(path) and proc.entries(path):
+            return -errno.ENOTEMPTY  # tools try this on each parent of a file that they remove
         return self.change(call, "delete", path)
 
     def _pair(self, call: Call, follow: bool = False) -> tuple[str, str]:
@@ -171,14 +171,8 @@ class FileRules:
             return (
                 None if effect.note == OUTSIDE and (path in self._caches or path in self.plan.cache_homes()) else effect
             )
-        if (inside := places.in_git_folder(path)) and inside.startswith(_HISTORY):
-            if self._loses_history(call, action, path, moved):
-                return Effect(
-                    Category.A,
-                    action,
-                    places.repository.common_folder if places.repository else path,
-                    HISTORY,
-                )
+        if places.repository and places.is_history(path) and self._loses_history(call, action, path, moved):
+            return Effect(Category.A, action, places.repository.common_folder, HISTORY)
         if not places.tree_of(path):
             return None
         if self.plan.level == "unit" and not places.is_project_cache(path):
@@ -187,11 +181,8 @@ class FileRules:
 
     def _loses_history(self, call: Call, action: str, path: str, moved: bool) -> bool:
         """Libraries replace git's files by renaming a lock, and only git itself prunes them."""
-        is_draft = path.endswith(".lock") or "tmp" in os.path.basename(path)
-        spoils = action == "delete" or (action == "write" and not moved and call.name.startswith(("open", "trunc")))
-        if is_draft or not spoils or ("/logs/" in path and action == "write") or not os.path.isfile(path):
-            return False
-        return not is_git(call.pid)
+        overwrites = not moved and call.name.startswith(("open", "creat", "truncate")) and "/logs/" not in path
+        return (action == "delete" or overwrites) and os.path.isfile(path) and not is_git(call.pid)
 
     def _database_effect(self, action: str, path: str) -> Effect | None:
         main = path.removesuffix("-journal").removesuffix("-wal")

@@ -99,7 +99,7 @@ class ServingRules:
                 sock.replace_with(ours)
         else:
             return False
-        if call.name == "listen" or address.port != "0":
+        if call.name == "listen" or address.port != "0" or (sock.is_tcp and not sock.can_borrow):
             self.warden.note("pinned", port=int(address.port), program=program_of(call.pid))
         return True
 

@@ -1,0 +1,61 @@
+"""Every entry's own examples, and what the guard suggests in place of an effect."""
+
+import re
+import socket
+from collections import Counter
+
+import pytest
+
+from safe_exec.policy.cache import shipped_files
+from safe_exec.policy.schema import read_catalog
+
+ENTRIES = [item for path in shipped_files() if "/catalog/" in path for item in read_catalog(path).items()]
+EXAMPLES = [example for _, entry in ENTRIES for example in entry.examples.items()]
+
+
+def answer(machine, command):
+    assessment = machine.assess(command)
+    effects = [" ".join(effect.key) for effect in assessment.effects] + ["unseen"] * bool(assessment.findings.unseen)
+    return sorted(text.replace(str(machine.project), ".").replace(str(machine.home), "~") for text in effects)
+
+
+@pytest.mark.parametrize(("command", "expected"), EXAMPLES, ids=[command for command, _ in EXAMPLES])
+def test_example(machine, command, expected):
+    assert answer(machine, command) == sorted(expected)
+
+
+def test_each_entry_has_an_example_and_each_name_one_entry():
+    names = Counter(name for key, entry in ENTRIES for name in [key, *entry.aliases])
+    assert len(names) >= 400
+    assert [name for name, count in names.items() if count > 1] == []
+    assert [name for name, entry in ENTRIES if not entry.examples] == []
+
+
+def test_each_alias_is_judged_like_its_entry(machine):
+    guard = machine.guard()
+    for name, entry in ENTRIES:
+        assert all(guard.policy.entry(alias) == guard.policy.entry(name) for alias in entry.aliases)
+
+
+@pytest.mark.parametrize("command", [c for c, expected in EXAMPLES if any(e.startswith("B2") for e in expected)])
+def test_the_corrected_command_breaks_no_serving_rule(machine, command):
+    [fix] = [effect.fix for effect in machine.assess(command).effects if effect.category == "B2"]
+    assert "127.0.0.1" in fix
+    assert machine.verdict(fix) != "deny"
+
+
+def test_a_busy_port_is_denied_and_replaced(machine):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        [effect] = machine.assess(f"npx http-server -a 127.0.0.1 -p {port}").effects
+        assert effect.note == "the port is in use"
+        assert effect.fix.startswith("npx http-server ") and str(port) not in effect.fix
+        assert machine.verdict(effect.fix) == "contain"
+
+
+def test_the_guard_accepts_each_alternative_that_it_suggests(machine):
+    alternatives = machine.guard().policy.shipped["alternatives"]
+    assert {"A", "B1", "B2", "C", "D", "E", "F"} <= alternatives.keys()
+    commands = [command for text in alternatives.values() for command in re.findall("`(.+?)`", text)]
+    assert len(commands) > 5
+    assert {machine.verdict(command) for command in commands} == {"allow"}

@@ -1,0 +1,57 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from support.machine import Machine
+from support.network import Network
+
+from safe_exec.policy.folders import Folders
+from safe_exec.policy.layers import load
+from safe_exec.sandbox.capabilities import obstacle
+
+# Not the system's temporary folder, where the guard lets anything be written.
+SCRATCH = Path(__file__).parent / ".tmp"
+collect_ignore = [".tmp", "benchmarks"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("SAFE_EXEC_TESTS") == "all":
+        report.outcome = "failed"
+        report.longrepr = f"skipped where every test must run: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def compiled_state(tmp_path_factory):
+    folders = Folders.of({"HOME": str(tmp_path_factory.mktemp("compiled"))})
+    load(folders, None)
+    return folders.state
+
+
+@pytest.fixture
+def machine(compiled_state):
+    """A scratch HOME with a git project in it."""
+    SCRATCH.mkdir(exist_ok=True)
+    made = Machine(Path(tempfile.mkdtemp(dir=SCRATCH)).resolve())
+    shutil.copytree(compiled_state, made.state)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def contained(machine):
+    """The same, for tests that need Linux's containment."""
+    if reason := obstacle("auto") or (os.uname().sysname != "Linux" and "the supervisor needs Linux"):
+        pytest.skip(reason)
+    return machine
+
+
+@pytest.fixture
+def network(contained):
+    """Puts the machine in a network namespace whose only neighbour is a host of our own."""
+    with Network(contained) as made:
+        yield made

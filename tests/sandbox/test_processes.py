@@ -1,0 +1,157 @@
+"""Signals, the lives of background jobs, and faults."""
+
+import os
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.machine import SAFE_EXEC, wait_until
+
+from safe_exec.host import proc
+
+SESSION = {"SAFE_EXEC_SESSION": "s"}
+
+
+def gone(pid):
+    return wait_until(lambda: proc.start_time(pid) is None)
+
+
+def background(machine, **env):
+    return int(machine.safe_exec("-c", "sleep 60 & echo $!", **env).stdout)
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "os.kill(pid, 15)",
+        "os.killpg(pid, 15)",
+        "import signal; signal.pidfd_send_signal(os.pidfd_open(pid), 15)",
+        "import fcntl; fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, pid)",
+        "import resource; resource.prlimit(pid, resource.RLIMIT_CPU, (0, 0))",
+    ],
+)
+def test_a_stranger_gets_no_signal(contained, attempt):
+    victim = contained.start("sleep", "60")
+    assert "[C]" in contained.script(f"pid = {victim.pid}; {attempt}").stderr
+    assert victim.poll() is None
+
+
+def test_signalling_the_whole_group_spares_the_caller(contained, engine):
+    engine()
+    contained.write({"job.sh": "sleep 60 & kill 0"})
+    assert contained.bash(f"{SAFE_EXEC} -c 'sh job.sh' 2>/dev/null; echo $?") == "143\n"
+
+
+def test_a_job_can_be_killed_by_its_own_session_only(contained):
+    pid = background(contained, **SESSION)
+    assert contained.safe_exec("-c", f"kill {pid}", SAFE_EXEC_SESSION="other").returncode == 75
+    assert proc.start_time(pid)
+    assert contained.safe_exec("-c", f"kill {pid}", **SESSION).returncode == 0 and gone(pid)
+
+
+def test_pkill_in_a_session_reaches_only_that_session(contained):
+    name = f"nap{os.getpid()}"
+    (contained.root / "bin" / name).symlink_to("/bin/sleep")
+    theirs = contained.start(name, "60")
+    ours = int(contained.safe_exec("-c", f"{name} 60 & echo $!", **SESSION).stdout)
+    assert wait_until(lambda: proc.status(ours).name == name)
+    assert f"[C] kill {theirs.pid}" in contained.safe_exec("-c", f"pkill -x {name}", **SESSION).stderr
+    assert gone(ours) and theirs.poll() is None
+
+
+def test_without_a_session_nothing_outlives_the_command(contained, engine):
+    engine()
+    assert proc.start_time(background(contained)) is None
+
+
+def test_a_daemon_is_stopped_even_in_a_session(contained):
+    code = "print(subprocess.Popen(['sh', '-c', 'trap \"\" TERM; sleep 60'], start_new_session=True).pid)"
+    assert gone(int(contained.script(code, **SESSION).stdout))
+
+
+def test_a_lease_runs_out(contained):
+    contained.policy('containment.lease = "1s"')
+    assert gone(background(contained, **SESSION))
+    assert wait_until(lambda: [record["reason"] for record in contained.log("stopped")] == ["its lease ran out"])
+
+
+def test_a_background_jobs_attempt_is_logged_and_becomes_a_request(contained):
+    contained.script("time.sleep(.5); open('../notes.txt', 'w')", tail="&", **SESSION)
+    [request] = wait_until(contained.guard().permissions.pending)
+    assert [effect.target for effect in request.effects] == [str(contained.notes)]
+
+
+@pytest.mark.parametrize("victim", ["supervisor", "front"])
+def test_nothing_goes_on_once_the_guard_is_killed(contained, engine, victim):
+    engine()
+    contained.write({"job.sh": "setsid sleep 60 & echo $PPID $$ $!; wait"})
+    front = contained.start(SAFE_EXEC, "--", "sh", "job.sh", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    supervisor, *children = map(int, front.stdout.readline().split())
+    os.kill(supervisor if victim == "supervisor" else front.pid, signal.SIGKILL)
+    assert all(map(gone, children))
+    assert front.wait() == (125 if victim == "supervisor" else -signal.SIGKILL)
+
+
+def test_a_background_job_dies_with_its_supervisor(contained):
+    pid = background(contained, **SESSION)
+    [supervisor] = contained.guard(**SESSION).session.supervisors()
+    os.kill(supervisor, signal.SIGKILL)
+    assert gone(pid)
+
+
+def test_a_command_cannot_kill_its_supervisor(contained):
+    contained.policy('[[allow]]\naction = "kill"')
+    done = contained.script("os.kill(os.getppid(), 9)")
+    assert done.returncode == 1 and "the guard's own" in done.stderr
+
+
+def test_a_nested_guard_stays_inside_and_cannot_widen(contained):
+    contained.write({"conf/safe-exec/policy.toml": '[[allow]]\ncategory = "A"'})
+    inner = f"XDG_CONFIG_HOME=$PWD/conf XDG_STATE_HOME=$PWD/state {SAFE_EXEC} -c 'echo inner; rm ~/notes.txt'"
+    contained.write({"job.sh": inner})
+    done = contained.safe_exec("-c", "sh job.sh")
+    assert done.stdout == "inner\n" and "[A] delete ~/notes.txt" in done.stderr and contained.notes.exists()
+
+
+def test_a_nested_guard_adds_no_noise(contained):
+    done = contained.safe_exec("-c", f"touch a; {SAFE_EXEC} -c 'echo inner'")
+    assert (done.stdout, done.stderr) == ("inner\n", "")
+
+
+def test_fifty_commands_in_one_session_keep_to_themselves(contained):
+    contained.write({"job.sh": "echo $1 > out$1; cat out$1; [ $(($1 % 10)) = 0 ] && echo > ~/no$1; exit $1"})
+    with ThreadPoolExecutor(50) as pool:
+        results = list(pool.map(lambda n: contained.safe_exec("-c", f"sh job.sh {n}", **SESSION), range(50)))
+    for n, done in enumerate(results):
+        assert (done.returncode, done.stdout, done.stderr.count("[A]")) == (n, f"{n}\n", n % 10 == 0)
+    assert len(contained.log("outcome")) == 50
+
+
+def test_where_a_listener_exists_already_ptrace_takes_over(contained, restrict):
+    restrict("listener")
+    done = contained.script("print(open('/proc/self/status').read()); open('../notes.txt', 'w')")
+    assert "TracerPid:\t0" not in done.stdout and "[A]" in done.stderr
+
+
+@pytest.mark.parametrize("denied", ["seccomp", "landlock_restrict_self"])
+def test_where_containment_fails_unseen_code_asks_and_says_why(contained, restrict, denied):
+    restrict(denied)
+    done = contained.script("print('ran')")
+    assert (done.returncode, done.stdout) == (75, "")
+    assert "it will run uncontained" in done.stderr and denied in done.stderr
+    contained.restate("approve run python")
+    assert contained.script("print('ran')").stdout == "ran\n"
+
+
+def test_doctor_probes_each_category(contained, engine):
+    engine()
+    done = contained.safe_exec("doctor")
+    assert done.returncode == 0 and done.stdout.count(" enforced: ") == 7
+    assert "host: declared by SAFE_EXEC_TIER" in done.stdout
+
+
+def test_doctor_says_when_there_is_no_containment(contained, restrict):
+    restrict("seccomp")
+    done = contained.safe_exec("doctor")
+    assert done.returncode == 1 and "unavailable" in done.stdout

@@ -1,0 +1,62 @@
+"""What can be checked without the kernel or the system in question."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from safe_exec.effects import Category, Effect
+from safe_exec.guard.running import plan_for
+from safe_exec.sandbox import kernel, seatbelt
+from safe_exec.sandbox.capabilities import Capabilities, linux_obstacle
+from safe_exec.sandbox.landlock import write_rights
+
+
+@pytest.mark.parametrize(("column", "header"), [(0, "*/asm/unistd_64.h"), (1, "asm-generic/unistd.h")])
+def test_system_call_numbers_agree_with_the_kernels_headers(column, header):
+    path = next(Path("/usr/include").glob(header), None) or pytest.skip("no kernel headers")
+    defined = {
+        name: int(number) for name, number in re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", path.read_text())
+    }
+    # Calls from 424 up have one number everywhere, and may be newer than these headers.
+    ours = {name: pair[column] for name, pair in kernel.NUMBERS.items() if name in defined or pair[0] < 424}
+    assert ours == {name: defined.get(name) for name in ours}
+
+
+def test_degrading():
+    assert write_rights(0) == write_rights(1) == 0
+    assert write_rights(3) == write_rights(2) | kernel.LANDLOCK_ACCESS_FS_TRUNCATE
+    assert "seccomp" in linux_obstacle(Capabilities(), "auto", True)
+    assert "5.9" in linux_obstacle(Capabilities(seccomp=True), "notify", True)
+    assert "/proc" in linux_obstacle(Capabilities(seccomp=True), "auto", False)
+    assert linux_obstacle(Capabilities(seccomp=True), "auto", True) == ""
+
+
+def test_the_macos_profile(machine):
+    odd = f'{machine.home}/a") (allow default) ("'
+    assessment = machine.assess("make").given([Effect(Category.A, "write", odd)])
+    lines = seatbelt.profile(plan_for(machine.guard(), assessment), {5432}).splitlines()
+
+    def last(text):
+        return next(line for line in reversed(lines) if text in line)
+
+    assert last(f'(subpath "{machine.project}")').startswith("(allow")
+    for path in (machine.project / ".env", machine.project / ".git/hooks", machine.state, machine.home / ".ssh"):
+        assert last(f'(subpath "{path}")').startswith("(deny")
+    assert lines.index(last("localhost:5432")) > lines.index(last('(remote ip "localhost:*")'))
+    code = re.sub(r'"(?:\\.|[^"\\])*"', "", "\n".join(lines))
+    assert code.count("(allow default)") == 1 and code.count("(") == code.count(")")
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "problem"), [('shift 2; exec "$@"', "let a canary write through"), ("exit 65", "refused the profile")]
+)
+def test_a_macos_sandbox_that_fails_its_canary_is_not_trusted(machine, monkeypatch, stand_in, problem):
+    machine.write({"sandbox-exec": f"#!/bin/sh\n{stand_in}"}, executable=True)
+    monkeypatch.setattr(seatbelt, "PROGRAM", str(machine.project / "sandbox-exec"))
+    assert problem in seatbelt.canary_failure()
+
+
+def test_macos_listening_ports():
+    netstat = "tcp4  0  0  127.0.0.1.5432  *.*  LISTEN\ntcp46 0 0 *.3000 *.* LISTEN\ntcp4 0 0 ::1.5 ::1.6 ESTABLISHED"
+    assert seatbelt.parse_listening(netstat) == {5432, 3000}

@@ -1,0 +1,28 @@
+"""The stand-ins behave like what they stand in for."""
+
+import fnmatch
+import json
+import random
+
+import pytest
+
+from safe_exec.lean import from_json, to_json, wildcard
+
+
+def test_json():
+    value = {"a": [1, 2.5, None, True], "é\udc80": {"\n": '"'}}
+    assert to_json(value) == json.dumps(value, separators=(",", ":"))
+    assert from_json(json.dumps(value, indent=2).encode()) == value
+
+
+@pytest.mark.parametrize("data", [b"", b"{", b'{"a": }', b"[1] 2", b'"\xff"', b"[" * 100_000], ids=lambda d: d[:9])
+def test_bad_json(data):
+    with pytest.raises(ValueError):
+        from_json(data)
+
+
+def test_wildcard():
+    rng = random.Random(0)
+    for _ in range(3000):
+        pattern, text = ("".join(rng.choices(letters, k=rng.randrange(6))) for letters in ("ab*", "ab"))
+        assert wildcard(pattern, text) == fnmatch.fnmatchcase(text, pattern)
