@@ -9,7 +9,7 @@ import sys
 from safe_exec.display import printable
 from safe_exec.errors import GUARD_FAILED, GuardError
 
-COMMANDS = ("check", "approve", "port", "session", "policy", "doctor")
+COMMANDS = "check approve port session policy doctor hook install uninstall log replay stack isolation".split()
 
 
 def main() -> None:
