@@ -11,8 +11,13 @@ from safe_exec.decision import ASK, DENY
 from safe_exec.errors import DENIED, NEEDS_PERMISSION
 from safe_exec.guard import Assessment, Guard, Purpose, running
 from safe_exec.guard.assessment import LEVELS, as_command
-from safe_exec.lean import from_json, signal
+from safe_exec.lean import TYPE_CHECKING, from_json, signal
 from safe_exec.sandbox.foreground import Unavailable, is_nested
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from safe_exec.effects import Effect
 
 USAGE = """\
 usage: safe-exec [OPTIONS] -c COMMAND         judge shell text, then run it (also -lc)
@@ -76,11 +81,21 @@ def _misuse(problem: str) -> int:
     return 2
 
 
-def guard_and_run(command: str, argv: list[str], purpose: Purpose, may_prompt: bool) -> int:
+def guard_and_run(
+    command: str,
+    argv: list[str],
+    purpose: Purpose,
+    may_prompt: bool,
+    provided: Sequence[Effect] = (),
+    environment: Mapping[str, str] | None = None,
+) -> int:
+    """`provided`: effects that need no permission. `environment`: the command's, if not the guard's own."""
     passed = os.environ.pop(running.COMMAND_ENVIRONMENT, None)
-    environment: dict[str, str] = from_json(os.fsencode(passed)) if passed else dict(os.environ)
+    if environment is None:
+        environment = from_json(os.fsencode(passed)) if passed else dict(os.environ)
     guard = Guard(working_folder(), os.environ)
     guard.use_environment(environment)
+    guard.provided += provided
     while True:
         assessment = guard.authorise(guard.assess(command, purpose))
         if assessment.verdict is DENY:
@@ -96,6 +111,7 @@ def guard_and_run(command: str, argv: list[str], purpose: Purpose, may_prompt: b
             outcome = running.run(guard, assessment, argv, environment)
         except Unavailable as reason:
             guard.know_obstacle(str(reason))
+            guard.provided += assessment.granted  # taken for this very run, which has not begun
             continue
         say(outcome.report)
         return _as_our_own(outcome.status)

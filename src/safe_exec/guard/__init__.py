@@ -41,6 +41,7 @@ class Guard:
         self.context = Context(self.policy, self.places, environment, self.session.supervisors)
         self.audit, self.permissions = Audit(self.folders, environment), Permissions(self.folders)
         self.how_to_answer = "the user runs `safe-exec approve` and types"
+        self.provided: list[Effect] = []  # permitted by the caller, such as the ports of a stack that it started
         self._obstacle: str | None = None
 
     def use_environment(self, environment: Mapping[str, str]) -> None:
@@ -70,6 +71,7 @@ class Guard:
             systems = [*purpose.systems, *self.policy.settings["e2e.systems"]]
             effects += [END_TO_END, *(Effect(Category.B1, "connect", name.lower()) for name in systems)]
         lasting = [e for e in self.permissions.lasting(self.session.name, self.project) if not needs_restating(e)]
+        lasting += self.provided
         setting = Setting(self.tier, self.policy.rules, purpose.intent, {effect.key for effect in lasting})
         unseen = findings.unseen
         obstacle = self.obstacle() if unseen or purpose.level == "unit" else ""
