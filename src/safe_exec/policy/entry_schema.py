@@ -18,7 +18,7 @@ ROLES = """
 STYLES = ("any-option", "stop-at-operand", "single-dash", "bundled", "assignments", "case-blind")
 TRAITS = ("unseen", "uncertain", "writes", "detaches", "uncontained", "remote-paths")
 NEEDS = ("network", "credentials", "database", "sockets", "signals", "install", "signing", "tracked")
-READERS = ("find", "xargs", "git", "chmod", "kill", "socat", "paths")
+READERS = ("find", "xargs", "git", "chmod", "kill", "socat", "paths", "stack")
 
 
 def _role(text: str) -> str:

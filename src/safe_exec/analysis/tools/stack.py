@@ -1,0 +1,96 @@
+"""`safe-exec stack run`: its command is judged as it will run, with the stack's servers as its own.
+
+The line is read twice. A guard that meets it leaves the containing to the run where that is safe, since a
+contained run can have no namespaces. The run then has the same line judged again, with TEST_RUN_ID set.
+"""
+
+from __future__ import annotations
+
+import os
+
+from safe_exec.analysis.findings import Findings
+from safe_exec.analysis.network import Server
+from safe_exec.analysis.programs import Launch, _is_planted, follow
+from safe_exec.analysis.scope import Scope
+from safe_exec.effects import Category, Effect
+from safe_exec.host.addresses import Address
+from safe_exec.host.places import find_project
+from safe_exec.lean import TYPE_CHECKING
+from safe_exec.shell.values import NAME, NUMBER, known
+
+if TYPE_CHECKING:
+    from safe_exec.analysis.programs import Program
+
+# A run sets or removes each of these, so that none is left pointing at another server.
+CLIENT_VARIABLES = (
+    "TEST_DB_URL TEST_REDIS_URL PGHOST PGHOSTADDR PGPORT PGUSER PGPASSWORD PGDATABASE PGSERVICE PGSSLMODE".split()
+)
+_OWN = Address("127.0.0.1", NUMBER)
+_VARIABLES = {
+    "postgres": {"TEST_DB_URL": f"postgresql://{_OWN.host}:{NUMBER}/test", "PGHOST": _OWN.host, "PGPORT": NUMBER},
+    "redis": {"TEST_REDIS_URL": f"redis://{_OWN.host}:{NUMBER}/0"},
+}
+_STARTED_BY_THE_RUN = ("postgres", "initdb", "redis-server", "valkey-server", "docker", "docker-compose")
+
+
+def starts_containers(file: str) -> Effect:
+    return Effect(Category.C, "start", f"the containers of {file}", "they run outside containment")
+
+
+def read(program: Program) -> None:
+    reading, findings = program.reading, program.findings
+    commands = [use.values for use in reading.uses if use.role == "argv"]
+    reading.uses = [use for use in reading.uses if use.role != "argv"]
+    for file in reading.given.get("--compose", ()):
+        findings.add(starts_containers(file))
+    if not commands:
+        return
+    inner = _follow_command(program, commands[0])
+    findings.programs |= inner.programs
+    findings.advice |= inner.advice
+    if not inner.effects and _can_contain_it(program):
+        findings.advice["stack run contains its own command"] = None
+        return
+    for effect in inner.effects:
+        findings.add(effect)
+    findings.part.unseen |= inner.unseen
+    findings.uncertain = True
+    findings.uncontainable = findings.uncontainable or inner.uncontainable
+    # Elsewhere, reading the developer's database is no effect. From a stack it is out of reach.
+    withheld = set() if any(effect.category is Category.D for effect in inner.effects) else {"database"}
+    for line, needs in inner.needs.items():
+        findings.needs.setdefault(line, set()).update(needs - withheld)
+
+
+def _follow_command(program: Program, argv: list[str]) -> Findings:
+    outer, inner = program.interpreter, Findings()
+    interpreter = type(outer)(outer.context, inner)
+    interpreter.budget, interpreter.stdin = outer.budget, outer.stdin
+    interpreter.files.made, interpreter.files.links = outer.files.made, outer.files.links
+    interpreter.servers.append(Server(_OWN, [], ""))
+    variables = dict.fromkeys(CLIENT_VARIABLES, "") | {"TEST_RUN_ID": NAME, "TEST_PREFIX": f"test-{NAME}-"}
+    variables["TEST_TMP"] = f"{program.places.tree_of(program.cwd) or program.cwd}/tests/.tmp/{NAME}"
+    named = ",".join(program.reading.given.get("--with", _VARIABLES)).lower().replace("valkey", "redis")
+    for service in filter(named.__contains__, _VARIABLES):
+        variables |= _VARIABLES[service]
+    world = program.scope.world
+    world = world.copy(variables=world.variables | variables, exported=world.exported | variables.keys(), output=None)
+    follow(Launch(Scope(interpreter, world), argv, program.cwd, argv, program.launch.detached))
+    outer.spend(interpreter.steps)
+    return inner
+
+
+def _can_contain_it(program: Program) -> bool:
+    """Only if the run will have this guard's own variables and project, and start no program that was planted."""
+    launch, findings = program.launch, program.findings
+    earlier = [source for source in findings.parts if source and source != findings.part.source]
+    return (
+        "TEST_RUN_ID" not in program.interpreter.context.environment
+        and launch.argv is launch.outermost
+        and findings.part.source.startswith(launch.argv[0] + " stack ")
+        and all(source.startswith("cd ") for source in earlier)
+        and not any(name.isidentifier() and name != "OLDPWD" for name in program.scope.world.variables)
+        and known(program.cwd)
+        and find_project(os.path.realpath(program.cwd), program.places.home) == program.places.project
+        and not any(_is_planted(launch._replace(argv=[name])) for name in _STARTED_BY_THE_RUN)
+    )

@@ -1,0 +1,1 @@
+"""Ephemeral test stacks: the backing store does not survive the run."""

@@ -1,0 +1,101 @@
+"""What holds the servers in. A client can make a server run programs, so the server must not be a way out."""
+
+import ctypes
+import errno
+import os
+import struct
+from pathlib import Path
+
+from safe_exec.sandbox import kernel as k
+from safe_exec.sandbox import seccomp
+from safe_exec.sandbox.capabilities import probe
+from safe_exec.sandbox.foreground import Unavailable
+from safe_exec.sandbox.landlock import Ruleset, write_rights
+from safe_exec.sandbox.plan import Plan
+from safe_exec.stack.processes import LINUX
+
+NOBODY = 65534
+CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWUSER, CLONE_NEWPID = 0x20000, 0x8000000, 0x10000000, 0x20000000
+MS_NOSUID_NODEV, IPC_RMID, LANDLOCK_SCOPE_SIGNAL = 6, 0, 2
+# Ways to reach out, and the changes to files that Landlock does not cover.
+_DENIED = """
+    connect sendmsg sendmmsg io_uring_setup open_by_handle_at add_key request_key keyctl
+    chmod fchmod fchmodat fchmodat2 chown lchown fchown fchownat utime utimes futimesat utimensat
+    setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat
+""".split()
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _call(name: str, *arguments: object) -> None:
+    if getattr(_libc, name)(*arguments):
+        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+
+
+def _unshare(flags: int) -> None:
+    """Root takes another name in the new user namespace, since PostgreSQL will not run as root."""
+    user, group = os.geteuid(), os.getegid()
+    _call("unshare", CLONE_NEWUSER | flags)
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{user or NOBODY} {user} 1")
+    Path("/proc/self/gid_map").write_text(f"{group or NOBODY} {group} 1")
+
+
+def enter_namespaces() -> None:
+    """When the next child ends, the kernel ends all its descendants, and frees /dev/shm and shared memory."""
+    try:
+        _unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWPID)
+        _call("mount", b"tmpfs", b"/dev/shm", b"tmpfs", ctypes.c_ulong(MS_NOSUID_NODEV), b"mode=0700")
+    except OSError as error:
+        raise Unavailable(str(error)) from None
+
+
+def shed_root() -> None:
+    """By a user namespace if that works, which keeps programs in root's home within reach."""
+    if LINUX and os.geteuid() == 0:
+        if trial := os.fork():  # a namespace that cannot be mapped cannot be left either
+            if os.waitpid(trial, 0)[1] == 0:
+                _unshare(0)
+        else:
+            try:
+                _unshare(0)
+                os._exit(0)
+            finally:
+                os._exit(1)
+
+
+def free_when_unused(segment: int) -> None:
+    """System V shared memory would otherwise outlast a killed server."""
+    _libc.shmctl(segment, IPC_RMID, None)
+
+
+def can_confine() -> bool:
+    return LINUX and (can := probe()).seccomp and bool(write_rights(can.landlock))
+
+
+class Confinement(Ruleset):
+    """A server writes only in its folder, reads no credential store, and makes no connection."""
+
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        super().__init__(plan, probe().landlock)
+        self.writable, self.leaves_reads = [str(folder), os.devnull], False
+
+    def apply(self) -> None:
+        k.syscall("prctl", k.PR_SET_NO_NEW_PRIVS, 1)
+        self.enforce(supervisor_connects=False)
+        if self.abi >= 6:
+            scope = k.syscall("landlock_create_ruleset", struct.pack("QQQ", 0, 0, LANDLOCK_SCOPE_SIGNAL), 24, 0)
+            k.syscall("landlock_restrict_self", scope, 0)
+        seccomp.install(_filter(), 0)
+
+
+def _filter() -> list[seccomp.Instruction]:
+    allow, deny = (k.BPF_RET, 0, 0, k.SECCOMP_RET_ALLOW), (k.BPF_RET, 0, 0, k.SECCOMP_RET_ERRNO | errno.EPERM)
+    absent = (k.BPF_RET, 0, 0, k.SECCOMP_RET_ERRNO | errno.ENOSYS)
+    code = [(k.BPF_LD_W_ABS, 0, 0, 4), (k.BPF_JEQ, 1, 0, k.AUDIT_ARCH), absent]
+    code += [(k.BPF_LD_W_ABS, 0, 0, 0), (k.BPF_JGT, 0, 1, k.LAST_KNOWN_CALL), absent]
+    for name in filter(k.NR.__contains__, _DENIED):
+        code += [(k.BPF_JEQ, 0, 1, k.NR[name]), deny]
+    code += [(k.BPF_JEQ, 1, 0, k.NR["sendto"]), allow]
+    for half in (48, 52):  # of its address, which is null in an answer to a client
+        code += [(k.BPF_LD_W_ABS, 0, 0, half), (k.BPF_JEQ, 1, 0, 0), deny]
+    return [*code, allow]
