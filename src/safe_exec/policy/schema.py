@@ -8,9 +8,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from safe_exec.effects import Category, Tier
+from safe_exec.errors import PolicyError
 from safe_exec.policy.durations import seconds
 from safe_exec.policy.entry_schema import Entry, compile_entry, is_watched
 from safe_exec.policy.fields import Listed, Strict, choice, read_toml
+from safe_exec.policy.layers import PROJECT_FILE
 
 VERSION = 1
 Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
@@ -21,6 +23,12 @@ def _supported(version: int) -> int:
     if version != VERSION:
         raise ValueError(f"this release reads version {VERSION}; upgrade safe-exec")
     return version
+
+
+def _days(value: object) -> int:
+    if (length := seconds(str(value))) < seconds("1d"):
+        raise ValueError('the log is kept for at least a day; write a number of days, such as "90d"')
+    return length
 
 
 class RuleTable(Strict):
@@ -58,6 +66,10 @@ class EndToEnd(Strict):
     systems: Texts | None = None
 
 
+class Audit(Strict):
+    keep: Annotated[int, BeforeValidator(_days)] | None = None
+
+
 class PolicyFile(Strict):
     version: Annotated[int, AfterValidator(_supported)] = VERSION
     preset: Annotated[str, choice("protocol", "everyday")] | None = None
@@ -69,13 +81,16 @@ class PolicyFile(Strict):
     confirm: Confirm = Confirm()
     containment: Containment = Containment()
     e2e: EndToEnd = EndToEnd()
+    audit: Audit = Audit()
     catalog: dict[str, Entry] = {}
 
 
 def compile_file(path: str, content: bytes) -> dict[str, Any]:
     policy = read_toml(path, content, PolicyFile)
+    if policy.audit.keep and os.path.basename(path) == PROJECT_FILE:
+        raise PolicyError(f"{path}: audit.keep: only the user's policy may say how long the log is kept")
     data = policy.model_dump(exclude_none=True, exclude={"catalog"})
-    tables = ("confirm", "containment", "e2e")
+    tables = ("confirm", "containment", "e2e", "audit")
     return {
         "preset": policy.preset,
         "tier": policy.tier,

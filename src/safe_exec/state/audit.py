@@ -6,8 +6,10 @@ import fcntl
 import os
 import time
 
+from safe_exec.errors import PolicyError
 from safe_exec.lean import TYPE_CHECKING, NamedTuple, digest, from_json, to_json
-from safe_exec.state.redaction import redact, secret_values, secrets_in
+from safe_exec.policy.layers import load
+from safe_exec.state.redaction import redacted, secret_values, secrets_in
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -18,11 +20,11 @@ if TYPE_CHECKING:
 VERSION = 1
 GENESIS = "0" * 64
 SEGMENT_SIZE = 16 << 20
-_MAX_TEXT = 100_000
+HEAD_FILE = "head.json"
+_DAY = 86400
 _SEAL = b',"hash":"'
 _SEAL_LENGTH = len(_SEAL) + 64 + 2
 _HEAD_LENGTH = 160
-_NOT_FREE_TEXT = frozenset("event id request verdict tier level category action scope".split())
 
 
 class Head(NamedTuple):
@@ -38,7 +40,7 @@ class Head(NamedTuple):
         try:
             stored = from_json(content)
             return Head(int(stored["seq"]), str(stored["hash"]), int(stored["segment"]), int(stored["size"]))
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, OverflowError):
             return None
 
 
@@ -51,13 +53,9 @@ def segments(folder: str) -> list[int]:
     return sorted(int(name[:-6]) for name in names if name.endswith(".jsonl") and name[:-6].isdecimal())
 
 
-def unseal(line: bytes) -> Table | None:
-    """The record on this line, if it is whole and its hash fits its content."""
-    body, seal = line[:-_SEAL_LENGTH], line[-_SEAL_LENGTH:]
-    if seal != _SEAL + digest(body).encode() + b'"}':
-        return None
-    record: Table = from_json(line)
-    return record
+def is_sealed(line: bytes) -> bool:
+    """Whether the line is whole, and its hash fits its content."""
+    return line[-_SEAL_LENGTH:] == _SEAL + digest(line[:-_SEAL_LENGTH]).encode() + b'"}'
 
 
 class Audit:
@@ -66,45 +64,53 @@ class Audit:
 
     def conceal(self, command: str) -> None:
         """Hide this command's secrets wherever they turn up."""
-        self._secrets += secrets_in(command[:_MAX_TEXT])
+        self._secrets += secrets_in(command)
 
     def append(self, record: Table) -> None:
         """Raises OSError if the record is not safely written."""
-        fields = self._redacted(record)
+        fields = redacted(record, self._secrets)
         folder = self._folders.make("audit")
-        lock = os.open(folder + "/head.json", os.O_RDWR | os.O_CREAT, 0o600)
+        lock = os.open(f"{folder}/{HEAD_FILE}", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            head = _append(folder, Head.parse(os.read(lock, _HEAD_LENGTH)), fields)
-            os.pwrite(lock, to_json({"v": VERSION, **head._asdict()}).ljust(_HEAD_LENGTH).encode(), 0)
+            head = Head.parse(os.read(lock, _HEAD_LENGTH))
+            if head is None:
+                head = _rebuilt(folder)
+                # It would vouch for whatever was cut off with the old one. The very first writer may just have died.
+                fields |= {"head_lost": True} if head.seq > 1 else {}
+            is_new_day = os.fstat(lock).st_mtime // _DAY != time.time() // _DAY
+            keep = self._retention() if is_new_day else 0
+            head = _append(folder, head, fields, 0 if keep else SEGMENT_SIZE)  # only whole files can expire
+            _store(lock, head)
+            if keep:
+                _prune(folder, lock, head, time.time() - keep)
         finally:
             os.close(lock)
 
-    def _redacted(self, record: Table) -> Table:
-        def clean(key: str, value: object) -> object:
-            if isinstance(value, str) and key not in _NOT_FREE_TEXT:
-                return redact(value[:_MAX_TEXT], self._secrets) + "[cut]" * (len(value) > _MAX_TEXT)
-            if isinstance(value, list):
-                return [clean(key, item) for item in value[:500]]
-            return self._redacted(value) if isinstance(value, dict) else value
-
-        return {key: clean(key, value) for key, value in record.items() if value not in ("", None)}
+    def _retention(self) -> int:
+        """In seconds. Only the user's own file has a say, and in doubt everything is kept."""
+        try:
+            return int(load(self._folders, None).settings.get("audit.keep", 0))
+        except PolicyError:
+            return 0
 
 
-def _append(folder: str, head: Head | None, fields: Table) -> Head:
-    head = head or Head(segment=max(segments(folder), default=1))
+def _store(lock: int, head: Head) -> None:
+    os.pwrite(lock, to_json({"v": VERSION, **head._asdict()}).ljust(_HEAD_LENGTH).encode(), 0)
+
+
+def _append(folder: str, head: Head, fields: Table, rotate_at: int) -> Head:
     head, torn = _caught_up(folder, head)
-    if head.size >= SEGMENT_SIZE and not torn and head.seq >= head.segment:
+    if head.size >= rotate_at and not torn and head.seq >= head.segment:
         head, torn = _caught_up(folder, head._replace(segment=head.seq + 1, size=0))
     now = time.time()
     stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f".{int(now % 1 * 1000):03}Z"
     record = {"v": VERSION, "seq": head.seq + 1, "time": stamp, **fields, "prev": head.hash}
     body = to_json(record).encode()[:-1]
     seal = digest(body)
-    line = b"\n" * torn + body + _SEAL + seal.encode() + b'"}\n'
     with open(os.open(segment_path(folder, head.segment), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
-        file.write(line)
-    return Head(head.seq + 1, seal, head.segment, head.size + len(line))
+        file.write(b"\n" * torn + body + _SEAL + seal.encode() + b'"}\n')
+        return Head(head.seq + 1, seal, head.segment, file.tell())
 
 
 def _caught_up(folder: str, head: Head) -> tuple[Head, bool]:
@@ -116,6 +122,28 @@ def _caught_up(folder: str, head: Head) -> tuple[Head, bool]:
     with open(path, "rb") as file:
         file.seek(min(head.size, size - 1))
         for line in file:
-            if (record := unseal(line.rstrip(b"\n"))) and record["seq"] > head.seq:
+            if is_sealed(line.rstrip(b"\n")) and (record := from_json(line))["seq"] > head.seq:
                 head = head._replace(seq=record["seq"], hash=record["hash"])
-        return head._replace(size=size), not line.endswith(b"\n")
+    torn = not line.endswith(b"\n")
+    return head._replace(size=size - torn), torn  # a tear stays unseen until it is closed
+
+
+def _rebuilt(folder: str) -> Head:
+    head = Head()
+    for first in segments(folder)[-2:]:  # the last may hold no whole record
+        head, _ = _caught_up(folder, head._replace(segment=first, size=0))
+    return head
+
+
+def _prune(folder: str, lock: int, head: Head, cutoff: float) -> None:
+    """The chain says what will go before it goes, so that neither this nor a crash looks like tampering."""
+    expired = []
+    for first in segments(folder):
+        if first >= head.segment or os.path.getmtime(segment_path(folder, first)) >= cutoff:
+            break
+        expired.append(first)
+    if expired:
+        last, _ = _caught_up(folder, Head(seq=expired[-1] - 1, segment=expired[-1]))
+        _store(lock, _append(folder, head, {"event": "pruned", "through": last.seq}, SEGMENT_SIZE))
+    for first in expired:
+        os.unlink(segment_path(folder, first))

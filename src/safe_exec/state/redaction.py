@@ -9,7 +9,11 @@ from safe_exec.lean import TYPE_CHECKING
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from safe_exec.policy.model import Table
+
 MASK = "[redacted]"
+_MAX_TEXT = 100_000
+_NOT_FREE_TEXT = frozenset("event id request verdict tier level category action scope".split())
 _SECRET_WORDS = (
     "pass",
     "secret",
@@ -103,8 +107,22 @@ def redact(text: str, secrets: list[str]) -> str:
     return text
 
 
+def redacted(record: Table, secrets: list[str]) -> Table:
+    """The record without its secrets and its empty values, and of a bounded size."""
+
+    def clean(key: str, value: object) -> object:
+        if isinstance(value, str) and key not in _NOT_FREE_TEXT:
+            return redact(value[:_MAX_TEXT], secrets) + "[cut]" * (len(value) > _MAX_TEXT)
+        if isinstance(value, list):
+            return [clean(key, item) for item in value[:500]]
+        return redacted(value, secrets) if isinstance(value, dict) else value
+
+    return {key: clean(key, value) for key, value in record.items() if value not in ("", None)}
+
+
 def secrets_in(text: str) -> list[str]:
     """What `redact` hides in a command. It must not resurface in a target or a reason, out of its context."""
+    text = text[:_MAX_TEXT]
     lowered = text.lower()
     patterns = [pattern for clues, pattern in _PATTERNS if any(clue in lowered for clue in clues)]
     found = (match[0][len(match[1]) :].strip("\\\"' ") for p in patterns for match in re.finditer(p, text))
