@@ -15,12 +15,18 @@ from safe_exec.state import events
 
 
 def main(arguments: list[str]) -> int:
+    if arguments[:1] in (["suggest"], ["allow"]):
+        from safe_exec.cli.rules import allow, propose
+
+        return (allow if arguments[0] == "allow" else propose)(arguments[1:])
     parser = ArgumentParser("safe-exec policy", description="The user's policy, with the project's over it.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("show", help="print the policy in force").add_argument("--json", action="store_true")
     checking = commands.add_parser("check", help="validate the files in force, or the ones given")
     checking.add_argument("files", nargs="*", metavar="FILE")
     commands.add_parser("trust", help=f"let the project's {layers.PROJECT_FILE}, as it is now, loosen the policy")
+    commands.add_parser("suggest", help="propose standing rules, from repeated approvals or a replay")
+    commands.add_parser("allow", help="add a standing rule to your policy")
     options = parser.parse_args(arguments)
     if options.command == "check" and options.files:
         return _check(options.files)

@@ -1,0 +1,87 @@
+"""`safe-exec replay`"""
+
+import gc
+import json
+import os
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+
+from safe_exec.cli import say, working_folder
+from safe_exec.cli.reviewing import add_times, parser_for, print_lines, terminal_width
+from safe_exec.display import homely, printable
+from safe_exec.errors import GuardError
+from safe_exec.review import transcripts
+from safe_exec.review.replay import Judged, Replay, Summary, is_between
+from safe_exec.review.text import count
+
+_NAMED = 5
+
+
+def main(arguments: list[str]) -> int:
+    examples = ["replay --since 7d", "replay ~/.codex/sessions", "replay --json session.jsonl"]
+    parser = parser_for(
+        "replay", "Judge the shell calls of past Claude Code and Codex sessions. Nothing is run.", examples
+    )
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="transcripts, or folders of them; by default your own")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each shell call")
+    add_times(parser)
+    options = parser.parse_intermixed_args(arguments)
+    run = Run(options.paths, options)
+    summary = Summary(run.replay)
+    for judged in run.judge(quietly=options.json and sys.stdout.isatty()):
+        if options.json:
+            print(json.dumps(run.replay.as_json(judged)))
+        else:
+            summary.add(judged)
+    if not options.json:
+        print_lines(summary.lines(run.reader.transcripts, terminal_width()))
+    run.report_gaps()
+    return 0
+
+
+class Run:
+    """One pass over transcripts, with its progress on stderr."""
+
+    def __init__(self, paths: list[str], options: Namespace) -> None:
+        gc.enable()
+        self.replay, self.reader = Replay(working_folder(), os.environ), transcripts.Reader(self._advance)
+        self._since, self._until = options.since, options.until
+        own = transcripts.own_folders(os.environ)
+        self._files = transcripts.find(paths or list(filter(os.path.isdir, own)))
+        if not self._files:
+            looked = ", ".join(homely(path, self.replay.own.folders.home) for path in paths or own)
+            raise GuardError(f"no transcript (*.jsonl) was found in {looked}")
+        self._size, self._done, self._calls = sum(map(os.path.getsize, self._files)), 0, 0
+        self._is_live, self._has_drawn = os.isatty(2), False
+        self._pause = 0.2 if self._is_live else 5.0
+        self._next = time.monotonic() + self._pause
+
+    def judge(self, quietly: bool = False) -> Iterator[Judged]:
+        self._next = float("inf") if quietly else self._next
+        for path in self._files:
+            for call in self.reader.calls(path):
+                if is_between(call, self._since, self._until):
+                    self._calls += 1
+                    yield self.replay.judge(call)
+        if self._has_drawn:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        if not self.reader.transcripts and self.reader.skipped:
+            raise GuardError("\n".join(self.reader.skipped[:_NAMED]))
+
+    def _advance(self, size: int) -> None:
+        self._done += size
+        if (now := time.monotonic()) >= self._next:
+            self._next, self._has_drawn = now + self._pause, self._is_live
+            text = f"replaying: {self._done / max(self._size, self._done):.0%}, {count(self._calls, 'call')}"
+            print("\r" * self._is_live + text, end="\n" * (not self._is_live), file=sys.stderr, flush=True)
+
+    def report_gaps(self) -> None:
+        reader = self.reader
+        gaps = [f"skipped {count(reader.damaged, 'damaged line')}"] * bool(reader.damaged)
+        gaps += [f"skipped {count(reader.computed, 'call')} whose command a script computed"] * bool(reader.computed)
+        gaps += [f"skipped {printable(problem)}" for problem in reader.skipped[:_NAMED]]
+        gaps += [f"skipped {count(len(rest), 'more file')}"] if (rest := reader.skipped[_NAMED:]) else []
+        sys.stdout.flush()
+        say("\n".join(f"safe-exec: {gap}" for gap in gaps))

@@ -1,0 +1,113 @@
+"""Finds audit logs, and streams their lines in either direction. Nothing here writes."""
+
+import fcntl
+import os
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from safe_exec.errors import GuardError
+from safe_exec.review.records import Record, parse
+from safe_exec.state.audit import HEAD_FILE, Head, segment_path, segments
+
+Sieve = Callable[[bytes], bool]  # whether a run of whole lines may hold anything of interest
+_BLOCK = 1 << 16
+
+
+@dataclass
+class Log:
+    """One chain, as it stood at one moment. No file is held open, since a fleet may have thousands."""
+
+    source: str
+    sizes: dict[str, int]  # of its files, oldest first
+    head: Head | None = None
+    damaged: set[tuple[str, int]] = field(default_factory=set)  # the lines met so far, by file and offset
+
+    @staticmethod
+    def at(folder: str, source: str = "") -> "Log":
+        def measured() -> dict[str, int]:
+            return {path: os.path.getsize(path) for path in (segment_path(folder, n) for n in segments(folder))}
+
+        try:
+            with open(f"{folder}/{HEAD_FILE}", "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH)  # a record that is being written must not look torn
+                return Log(source, measured(), Head.parse(file.read(4096).removeprefix(BOM_UTF8)))
+        except FileNotFoundError:
+            return Log(source, measured())
+
+    def lines(self, path: str, offset: int = 0) -> Iterator[tuple[int, bytes]]:
+        """Each with its offset."""
+        end = self.sizes[path]
+        while offset < end and (block := _block(path, offset, min(offset + _BLOCK, end), end)):
+            yield from _split(block, offset)
+            offset += len(block)
+
+    def forwards(self, sieve: Sieve | None = None, after: "Log | None" = None) -> Iterator[Record]:
+        """Oldest first; with `after`, only what is new since then."""
+        for path in self.sizes:
+            for offset, line in self.lines(path, after.sizes.get(path, 0) if after else 0):
+                if (not sieve or sieve(line)) and (record := self._record(path, offset, line)):
+                    yield record
+
+    def backwards(self, sieve: Sieve | None = None) -> Iterator[Record]:
+        for path, end in reversed(self.sizes.items()):
+            start = end
+            while start:
+                start = max(start - _BLOCK, 0)
+                block = _block(path, start, end, end)
+                partial = (block.find(b"\n") + 1 or len(block)) if start else 0
+                block, end = block[partial:], start + partial
+                for offset, line in reversed(_split(block, end)) if not sieve or sieve(block) else ():
+                    if (not sieve or sieve(line)) and (record := self._record(path, offset, line)):
+                        yield record
+
+    def _record(self, path: str, offset: int, line: bytes) -> Record | None:
+        record = parse(line, self.source) if line else None
+        if line and not record:
+            self.damaged.add((path, offset))
+        return record
+
+
+def _block(path: str, start: int, stop: int, limit: int) -> bytes:
+    """From `start` to the end of the line that `stop` is in. Empty if retention has just taken the file."""
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        file.seek(start)
+        return file.read(stop - start) + file.readline(limit - stop)
+    return b""
+
+
+def _split(block: bytes, offset: int) -> list[tuple[int, bytes]]:
+    lines = []
+    for line in block.removesuffix(b"\n").split(b"\n"):
+        lines.append((offset, line.removeprefix(BOM_UTF8).strip()))  # as a trip through Windows leaves them
+        offset += len(line) + 1
+    return lines
+
+
+def collected(paths: list[str]) -> list[Log]:
+    """Every audit folder at or below these paths, and every file of records that has been taken out of one."""
+    logs: dict[str, Log] = {}
+    for given in paths:
+        if not os.path.exists(given):
+            raise GuardError(f"{given}: no such file or folder")
+        found = list(_search(os.path.normpath(given)))
+        if not found:
+            raise GuardError(f"{given}: no audit log there; collect each machine's safe-exec/audit folder")
+        logs |= {os.path.realpath(log.source): log for log in found}
+    return list(logs.values())
+
+
+def _search(path: str) -> Iterator[Log]:
+    if os.path.isdir(path):
+        log = Log.at(path, path)
+        if log.sizes or log.head:
+            yield log
+        for child in sorted(f"{path}/{name}" for name in os.listdir(path)):
+            is_folder = os.path.isdir(child) and not os.path.islink(child)
+            if is_folder or (child.lower().endswith(".jsonl") and os.path.isfile(child) and child not in log.sizes):
+                yield from _search(os.path.normpath(child))
+    elif os.path.isfile(path):
+        log = Log(path, {path: os.path.getsize(path)})
+        if any(parse(line) for _, line in _split(_block(path, 0, 4096, 1 << 24), 0)):
+            yield log
