@@ -1,5 +1,8 @@
+import asyncio
 import os
+import posix
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -42,3 +45,32 @@ def test_neither_env_nor_the_project_can_steer_the_guard(machine):
     machine.write({"safe_exec.py": "", "conf/safe-exec/policy.toml": '[[allow]]\ncategory = "A"'})
     done = safe_exec.run(["rm", machine.notes], env={"XDG_CONFIG_HOME": f"{machine.project}/conf"}, capture_output=True)
     assert done.returncode == 75
+
+
+def test_guarded_covers_each_way_of_subprocess_and_os_system(machine):
+    async def asynchronous():
+        return await (await asyncio.create_subprocess_exec("rm", machine.notes)).wait()
+
+    with safe_exec.guarded(), ThreadPoolExecutor() as pool:
+        assert subprocess.call(["rm", machine.notes]) == asyncio.run(asynchronous()) == 75
+        assert pool.submit(subprocess.call, "rm ~/notes.txt", shell=True, executable="/bin/bash").result() == 75
+        assert os.waitstatus_to_exitcode(os.system("rm ~/notes.txt")) == 75 == os.popen("rm ~/notes.txt").close() >> 8
+        done = subprocess.run("echo $WHO", shell=True, env={"WHO": "me"}, capture_output=True, text=True)
+        assert (done.args, done.stdout) == ("echo $WHO", "me\n")
+        assert safe_exec.run(["true"]).returncode == 0
+    assert machine.notes.exists() and len(machine.log("decision")) == 7
+    assert os.system("rm ~/notes.txt") == 0 and len(machine.log("decision")) == 7
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda path: posix.system(f"rm {path}"),  # as after `from os import system`
+        lambda path: os.posix_spawnp("rm", ["rm", path], {}),
+        lambda path: subprocess.run(["echo", path], executable="rm"),
+    ],
+)
+def test_guarded_refuses_the_ways_around_it(machine, start):
+    with safe_exec.guarded(), pytest.raises(safe_exec.GuardError):
+        start(str(machine.notes))
+    assert machine.notes.exists()

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from safe_exec.api import Effect, GuardError, PolicyError, Result, check, run
+    from safe_exec.api import Effect, GuardError, PolicyError, Result, check, guarded, run
 
 __version__ = "0.1.0"
-__all__ = ["Effect", "GuardError", "PolicyError", "Result", "check", "run"]
+__all__ = ["Effect", "GuardError", "PolicyError", "Result", "check", "guarded", "run"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,19 +1,17 @@
 """The public Python API. Its types are its own, so that the guard's insides stay free to change."""
 
-import json
 import os
 import subprocess
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from safe_exec.errors import GuardError, PolicyError
-from safe_exec.guard import Guard, Purpose
+from safe_exec.guard import Guard, Purpose, interception
 from safe_exec.guard.assessment import LEVELS, as_command
-from safe_exec.guard.running import COMMAND_ENVIRONMENT
 
-__all__ = ["Effect", "GuardError", "PolicyError", "Result", "check", "run"]
+__all__ = ["Effect", "GuardError", "PolicyError", "Result", "check", "guarded", "run"]
 
 Path = str | os.PathLike[str]
 Level = Literal["unit", "integration", "e2e"]
@@ -59,7 +57,7 @@ def run(
     """`subprocess.run`, guarded. It never prompts: a stopped command has status 75 or 77, and a message on stderr."""
     if options.get("executable"):
         raise ValueError("`executable` would run another program than the one that is judged")
-    argv, environment = guarded_call(args, shell, env, ["--intent", intent, "--why", why, "--level", level])
+    argv, environment = interception.guarded_call(args, shell, env, _options(intent, why, level))
     done = subprocess.run(argv, env=environment, check=False, **options)
     done.args = args
     if check:
@@ -67,24 +65,17 @@ def run(
     return done
 
 
-def guarded_call(
-    args: Path | Sequence[Path], shell: bool, env: Mapping[str, str] | None, options: list[str]
-) -> tuple[list[str], dict[str, str]]:
-    """The argv and environment that start the guard. `env` is the command's, and cannot steer the guard."""
-    words = [os.fsdecode(word) for word in ([args] if isinstance(args, str | bytes | os.PathLike) else args)]
-    passed = (
-        {}
-        if env is None
-        else {COMMAND_ENVIRONMENT: json.dumps({os.fsdecode(k): os.fsdecode(v) for k, v in env.items()})}
-    )
-    # -P: a module in the project must not be able to stand in for one of the guard's.
-    return [
-        sys.executable,
-        "-P",
-        "-m",
-        "safe_exec",
-        "--no-prompt",
-        *options,
-        "-c" if shell else "--",
-        *words,
-    ], os.environ | passed
+@contextmanager
+def guarded(*, intent: str = "", why: str = "", level: Level = "integration") -> Iterator[None]:
+    """While it is open, each `subprocess` and `os.system` call in the process, on any thread, is as if by `run`.
+
+    The other ways to start a program, such as `os.execv`, raise GuardError.
+    """
+    with interception.intercepting(_options(intent, why, level)):
+        yield
+
+
+def _options(intent: str, why: str, level: Level) -> list[str]:
+    if level not in LEVELS:
+        raise ValueError(f"level must be one of {LEVELS}")
+    return ["--intent", intent, "--why", why, "--level", level]

@@ -35,7 +35,8 @@ STOPPED = {
     "notify": ("F", "subprocess.run([home + '/bin/notify-send', 'hi'])"),
 }
 ORDINARY = """
-os.makedirs('out/a'); open('f', 'w').close(); os.rename('f', 'out/a/f'); os.chmod('out/a/f', 0o600); shutil.rmtree('out')
+os.makedirs('out/a'); open('f', 'w').close(); os.rename('f', 'out/a/f'); os.chmod('out/a/f', 0o600)
+shutil.rmtree('out')
 os.makedirs(home, exist_ok=True); os.makedirs(home + '/.cache/pip/a'); open('.env').read(); open('.env.example', 'w')
 tempfile.TemporaryFile().write(b'a'); os.openpty(); open('/dev/null', 'w'); open('/dev/stderr', 'a')
 assert sqlite3.connect('dev.db').execute('select count(*) from t').fetchall() == [(0,)]
@@ -44,7 +45,8 @@ import multiprocessing; assert multiprocessing.get_context('fork').Pool(2).map(a
 git = 'git stash -q && git checkout -qb a && git branch -u main -q && git stash pop -q && git commit -qam a'
 subprocess.run(git, shell=True, check=True)
 with tempfile.TemporaryDirectory() as d:
-    subprocess.run('git init -q && git commit -q --allow-empty -m a && git reset -q --hard', shell=True, check=True, cwd=d)
+    script = 'git init -q && git commit -q --allow-empty -m a && git reset -q --hard'
+    subprocess.run(script, shell=True, check=True, cwd=d)
 """
 
 
@@ -106,7 +108,8 @@ for _ in range(1500): libc.close(libc.open(path, os.O_WRONLY | os.O_TRUNC | os.O
 
 
 def test_a_database_that_a_contained_run_made_stays_writable_until_someone_else_writes_it(contained):
-    insert = "c = sqlite3.connect('t.db'); c.execute('create table if not exists t(a)'); c.execute('insert into t values (1)'); c.commit()"
+    insert = "c = sqlite3.connect('t.db'); c.execute('create table if not exists t(a)')"
+    insert += "; c.execute('insert into t values (1)'); c.commit()"
     assert [contained.script(insert).returncode for _ in range(2)] == [0, 0]
     assert contained.verdict("sqlite3 t.db 'delete from t'") == "allow"
     contained.bash("python3 job.py")

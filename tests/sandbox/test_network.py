@@ -64,7 +64,8 @@ def test_a_race_never_reaches_a_strangers_port(contained, network):
     done = contained.script(
         """
 import ctypes, struct, threading
-ours, libc, address = socket.create_server(('127.0.0.1', 5433), backlog=999), ctypes.CDLL(None), ctypes.create_string_buffer(16)
+ours = socket.create_server(('127.0.0.1', 5433), backlog=999)
+libc, address = ctypes.CDLL(None), ctypes.create_string_buffer(16)
 def flip():
     while True:
         for port in 5432, 5433: libc.memcpy(address, struct.pack('<H', 2) + struct.pack('>HI8x', port, 0x7f000001), 16)

@@ -155,3 +155,16 @@ def test_doctor_says_when_there_is_no_containment(contained, restrict):
     restrict("seccomp")
     done = contained.safe_exec("doctor")
     assert done.returncode == 1 and "unavailable" in done.stdout
+
+
+def test_a_nested_guard_knows_what_the_outer_one_was_granted(contained):
+    command = f"python3 src/app.py; {SAFE_EXEC} -c 'rm ~/notes.txt'"
+    contained.safe_exec("-c", command)
+    contained.restate("approve delete ~/notes.txt")
+    assert contained.safe_exec("-c", command).returncode == 0 and not contained.notes.exists()
+
+
+def test_the_supervisor_answers_only_into_a_pipe(contained):
+    contained.write({".env": '{"watch": null}'})
+    done = contained.script("os.kill(0x7FFFFFFD - os.open('.env', os.O_RDONLY), 10)")
+    assert "Bad file descriptor" in done.stderr and (contained.project / ".env").read_text() == '{"watch": null}'

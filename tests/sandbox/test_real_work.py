@@ -69,5 +69,6 @@ def test_other_resolvers_are_stopped_and_name_the_host(contained, network, tool,
 
 def test_io_uring_and_foreign_abis_do_not_exist(contained):
     numbers = [425, *[0x40000000 + 39] * (os.uname().machine == "x86_64")]
-    code = f"import ctypes; c = ctypes.CDLL(None, use_errno=True)\nfor n in {numbers}: c.syscall(n, 1, 0); print(ctypes.get_errno())"
+    code = "import ctypes; c = ctypes.CDLL(None, use_errno=True)\n"
+    code += f"for n in {numbers}: c.syscall(n, 1, 0); print(ctypes.get_errno())"
     assert set(contained.script(code).stdout.split()) == {"38"}

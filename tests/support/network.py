@@ -29,7 +29,8 @@ class Network:
         machine.write({"resolv.conf": f"nameserver {FAR}\n", "far/hits": ""}, machine.root)
         self._near, self._far = _enter(near), _enter(far)
         setup = f"""ip link set lo up; ip link add near type veth peer name far netns {far}
-            ip addr add {NEAR}/24 dev near; ip link set near up; mount --bind {machine.root}/resolv.conf /etc/resolv.conf
+            ip addr add {NEAR}/24 dev near; ip link set near up
+            mount --bind {machine.root}/resolv.conf /etc/resolv.conf
             echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start"""
         assert machine.run(*self._near, "sh", "-ec", setup).stderr == ""
         assert machine.run(*self._far, "sh", "-ec", f"ip addr add {FAR}/24 dev far; ip link set far up").stderr == ""

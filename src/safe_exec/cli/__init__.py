@@ -9,13 +9,31 @@ import sys
 from safe_exec.display import printable
 from safe_exec.errors import GUARD_FAILED, GuardError
 
-COMMANDS = "check approve port session policy doctor hook install uninstall log replay stack isolation".split()
+COMMANDS = """check approve install uninstall hook doctor log replay policy session port stack isolation
+    completion""".split()
+WRAPPED_BY = {"CODEX_SESSION_ID": "codex", "GEMINI_SESSION_ID": "gemini", "CLAUDE_CODE_SESSION_ID": "claude"}
 
 
 def main() -> None:
-    gc.disable()  # most runs are over in milliseconds; the long ones turn it on again
     arguments = sys.argv[1:]
-    name, arguments = (arguments[0], arguments[1:]) if arguments and arguments[0] in COMMANDS else ("run", arguments)
+    if arguments and arguments[0] in COMMANDS:
+        _start(arguments[0], arguments[1:])
+    is_an_agents = len(arguments) == 2 and arguments[0] == "-c" and any(map(os.environ.get, WRAPPED_BY))
+    _start("wrap" if is_an_agents else "run", arguments)
+
+
+def launch(role: str, recorded: dict[str, str]) -> None:
+    """What the launchers that `install` writes call. They outlive an upgrade, so this signature stays."""
+    from safe_exec.agents.environment import RECORDED
+
+    RECORDED.update(recorded)
+    if role == "prefix":
+        _start("prefix", sys.argv[1:])
+    main()
+
+
+def _start(name: str, arguments: list[str]) -> None:
+    gc.disable()  # most runs are over in milliseconds; the long ones turn it on again
     try:
         status = __import__(f"safe_exec.cli.{name}", fromlist=["main"]).main(arguments)
         if sys.stdout:

@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser
 
 from safe_exec import __version__
+from safe_exec.agents import health
 from safe_exec.cli import working_folder
 from safe_exec.display import homely, printable
 from safe_exec.guard import Guard
@@ -32,6 +33,7 @@ def main(arguments: list[str]) -> int:
             homely(guard.project or "none: only temporary folders are writable", guard.folders.home),
         ),
         *_containment(guard),
+        *health.examine(guard),
     ]
     for name, holds, text in rows:
         line = f"{name:<12} {printable(text)}"

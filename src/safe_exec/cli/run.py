@@ -11,11 +11,11 @@ from safe_exec.decision import ASK, DENY
 from safe_exec.errors import DENIED, NEEDS_PERMISSION
 from safe_exec.guard import Assessment, Guard, Purpose, running
 from safe_exec.guard.assessment import LEVELS, as_command
-from safe_exec.lean import TYPE_CHECKING, from_json, signal
-from safe_exec.sandbox.foreground import Unavailable, is_nested
+from safe_exec.lean import TYPE_CHECKING, from_json
+from safe_exec.sandbox.foreground import Unavailable, as_our_own, bash, is_nested
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from safe_exec.effects import Effect
 
@@ -32,12 +32,23 @@ options:
   --no-prompt      never ask at the terminal
 
 subcommands:
-  check    explain a command's verdict, and run nothing
-  approve  answer a pending request
-  port     print a free port for a test server
-  session  list sessions, or end one
-  policy   show, check or trust a policy
-  doctor   test what this machine enforces
+  check       explain a command's verdict, and run nothing
+  approve     answer a pending request
+  install     hook the guard into claude, codex or gemini (and: uninstall, hook)
+  doctor      test what this machine enforces, and that the hooks are live
+  log         read, verify, export or report on the audit log
+  replay      judge an agent's past transcripts, and run nothing
+  policy      show, check, trust or add to a policy
+  session     list sessions, or end one
+  port        print a free port for a test server
+  stack       run tests against throwaway databases, or lint a Compose file
+  isolation   find writes that tenants share, and generate tests for them
+  completion  print the completion script for bash, zsh or fish
+
+examples:
+  safe-exec -c 'pytest -q'
+  safe-exec --why 'the fixture is too large to mock' -- curl -O https://example.com/data.csv
+  safe-exec check 'git push --force'
 
 exit status: the command's own; 75 needs permission, 77 denied, 78 bad policy, 125 the guard failed"""
 _VALUED = ("--intent", "--why", "--level", "--touches")
@@ -69,10 +80,10 @@ def main(arguments: list[str]) -> int:
     systems = tuple(options.get("--touches", "").replace(",", " ").split())
     purpose = Purpose(options.get("--intent", ""), options.get("--why", ""), level, systems)
     if "-c" in options:
-        command, argv = arguments[0], [running.bash(), "-lc" if "-l" in options else "-c", "--", *arguments]
+        command, argv = arguments[0], [bash(), "-lc" if "-l" in options else "-c", "--", *arguments]
     else:
         command = as_command(arguments)
-        argv = [running.bash(), "-c", command] if arguments[0] in BUILTINS else arguments
+        argv = [bash(), "-c", command] if arguments[0] in BUILTINS else arguments
     return guard_and_run(command, argv, purpose, may_prompt="--no-prompt" not in options)
 
 
@@ -96,8 +107,13 @@ def guard_and_run(
     guard = Guard(working_folder(), os.environ)
     guard.use_environment(environment)
     guard.provided += provided
+    return see_through(guard, lambda: guard.authorise(guard.assess(command, purpose)), argv, may_prompt)
+
+
+def see_through(guard: Guard, decide: Callable[[], Assessment], argv: list[str], may_prompt: bool) -> int:
+    """Run the command or say why not. `decide` is called again whenever something has changed."""
     while True:
-        assessment = guard.authorise(guard.assess(command, purpose))
+        assessment = decide()
         if assessment.verdict is DENY:
             say(guard.explain(assessment))
             return DENIED
@@ -108,13 +124,13 @@ def guard_and_run(
             say("safe-exec: not approved, so nothing was run" if attended else guard.explain(assessment))
             return NEEDS_PERMISSION
         try:
-            outcome = running.run(guard, assessment, argv, environment)
+            outcome = running.run(guard, assessment, argv, guard.context.environment)
         except Unavailable as reason:
             guard.know_obstacle(str(reason))
             guard.provided += assessment.granted  # taken for this very run, which has not begun
             continue
         say(outcome.report)
-        return _as_our_own(outcome.status)
+        return as_our_own(outcome.status)
 
 
 def _is_attended(guard: Guard) -> bool:
@@ -131,15 +147,3 @@ def _is_restated(guard: Guard, assessment: Assessment) -> bool:
     request = guard.request(assessment)
     say(Messages(guard.policy, guard.folders.home).request(request, "type"))
     return ask(guard, [request]) is not None
-
-
-def _as_our_own(status: int) -> int:
-    """A command that died of a signal takes the guard with it, which is how its caller learns of that."""
-    if status < 0:
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if -status != signal.SIGKILL:
-            signal.signal(-status, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
-    return status if status >= 0 else 128 - status

@@ -36,17 +36,21 @@ class Guard:
         pinned = self.session.record
         self.project = pinned["project"] if pinned else find_project(os.path.realpath(cwd), self.folders.home)
         self.policy = load(self.folders, self.project)
+        self.policy.paths["workspace"] += self.session.workspace
         self.tier, self.tier_reason = detect_tier(self.policy.tier, environment)
         self.places = Places(self.project, self.folders, self.policy, environment)
         self.context = Context(self.policy, self.places, environment, self.session.supervisors)
         self.audit, self.permissions = Audit(self.folders, environment), Permissions(self.folders)
         self.how_to_answer = "the user runs `safe-exec approve` and types"
+        self.remarks: list[str] = []  # for any request that it makes
         self.provided: list[Effect] = []  # permitted by the caller, such as the ports of a stack that it started
         self._obstacle: str | None = None
 
     def use_environment(self, environment: Mapping[str, str]) -> None:
         """The command's variables, where they are not the guard's own."""
         self.context = self.context._replace(environment=environment)
+        if environment.keys() - self.environment.keys():
+            self.audit = Audit(self.folders, {**self.environment, **environment})  # to keep their secrets out too
 
     def obstacle(self) -> str:
         """Why commands cannot be contained here; empty if they can."""
@@ -93,7 +97,7 @@ class Guard:
         """Use the command's grant if it has one, record the decision, and leave a request if it must ask."""
         if is_nested():
             assessment.unrecorded = "this shell is contained already, and the outer guard keeps the records"
-            return assessment
+            return assessment.given(_permitted_outside()) if assessment.verdict is ASK else assessment
         if assessment.verdict is not DENY:
             granted = self.permissions.take(
                 assessment.command, self.cwd, lambda effects: assessment.given(effects).verdict < ASK
@@ -136,7 +140,7 @@ class Guard:
     def request(self, assessment: Assessment) -> Request:
         pending = [effect for effect in assessment.effects if judge(effect, assessment.setting) is not ALLOW]
         everyday = assessment.setting._replace(rules=[*self.policy.rules, *self.policy.preset_rules("everyday")])
-        remarks = []
+        remarks = list(self.remarks)
         if pending and decide(pending, False, everyday) is ALLOW:
             remarks.append('the everyday preset permits this: preset = "everyday" in the user\'s policy')
         if pending and decide(pending, False, assessment.setting._replace(intent="any")) is ALLOW:
@@ -145,3 +149,9 @@ class Guard:
             remarks.append("the project's policy is not trusted; see: safe-exec policy trust")
         place = (self.project, self.session.name, self.tier.value)
         return Request(assessment.command, self.cwd, pending, *place, assessment.purpose.why, tuple(remarks))
+
+
+def _permitted_outside() -> list[Effect]:
+    from safe_exec.sandbox.dialogue import ask_supervisor
+
+    return [Effect.from_json(effect) for effect in (ask_supervisor() or {}).get("permitted", ())]

@@ -17,18 +17,15 @@ def confirm(
 ) -> restatement.Answer:
     """The caller vouches that a human typed the text. It is logged before it grants anything."""
     answer = restatement.read(text, requests, folders.home)
-    request = answer.request or requests[0]
-    audit.conceal(request.command)
-    log = events.logger(audit, request=request.id, session=request.session, project=request.project)
-    log.info(
-        "confirmation",
-        command=request.command,
-        accepted=answer.request is not None,
-        restatement=text,
-        channel=channel,
-        effects=[effect.as_json() for effect in request.effects],
-        lasts=f"{seconds}s" if seconds else "session" if answer.for_session else "once",
-    )
+    lasts = f"{seconds}s" if seconds else "session" if answer.for_session else "once"
+    record(audit, answer.request or requests[0], text, channel, accepted=answer.request is not None, lasts=lasts)
     if answer.request:
         Permissions(folders).grant(answer.request, answer.for_session, seconds)
     return answer
+
+
+def record(audit: Audit, request: Request, text: str, channel: str, **fields: object) -> None:
+    audit.conceal(request.command)
+    log = events.logger(audit, request=request.id, session=request.session, project=request.project)
+    effects = [effect.as_json() for effect in request.effects]
+    log.info("confirmation", command=request.command, restatement=text, channel=channel, effects=effects, **fields)

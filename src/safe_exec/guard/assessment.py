@@ -81,6 +81,7 @@ class Assessment:
         self.id = os.urandom(4).hex()
         self.granted: list[Effect] = []
         self.unrecorded = ""  # why the log could not be written
+        self.tool = ""  # the agent's, if this is no shell command
         self.handed_over = False  # by an agent's hook, which has recorded it already
 
     def given(self, granted: list[Effect]) -> Assessment:
@@ -118,6 +119,7 @@ class Assessment:
             "event": "decision",
             "cwd": self.cwd,
             "command": self.command,
+            "tool": self.tool,
             "verdict": str(self.verdict),
             "effects": [effect._replace(fix="").as_json() for effect in self.effects],
             "unseen": list(dict.fromkeys(self.findings.unseen.values())),

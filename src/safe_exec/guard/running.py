@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from safe_exec.decision import ALLOW, judge
 from safe_exec.lean import TYPE_CHECKING, NamedTuple
-from safe_exec.sandbox.foreground import is_nested, run_directly
+from safe_exec.sandbox.foreground import is_nested, outcome_record, run_directly
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -24,12 +23,6 @@ class Outcome(NamedTuple):
     report: str = ""  # for stderr
 
 
-def bash() -> str:
-    """The analysis reads bash, so the user's login shell is never used."""
-    paths = ("/opt/homebrew/bin/bash", "/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash")
-    return next(filter(os.path.exists, paths), "bash")
-
-
 def run(guard: Guard, assessment: Assessment, argv: list[str], environment: Mapping[str, str]) -> Outcome:
     """Raises `Unavailable`, with nothing run, if containment was needed and could not be set up."""
     started, blocked, notes = time.monotonic(), list["Effect"](), list[str]()
@@ -43,10 +36,9 @@ def run(guard: Guard, assessment: Assessment, argv: list[str], environment: Mapp
         status = run_directly(argv, environment)
     report = [_report(guard, assessment, blocked)] if blocked else []
     report += [f"safe-exec: {note}" for note in notes]
-    outcome = {"status": status, "seconds": round(time.monotonic() - started, 3), "contained": contained}
     try:
         if not nested:
-            guard.audit.append(guard.story(assessment) | {"event": "outcome", **outcome, "blocked": len(blocked)})
+            guard.audit.append(guard.story(assessment) | outcome_record(status, started, contained, len(blocked)))
     except OSError as error:
         assessment.unrecorded = assessment.unrecorded or str(error)
     if assessment.unrecorded and not nested and not assessment.handed_over:

@@ -21,11 +21,8 @@ class Folders(NamedTuple):
     def of(environment: Mapping[str, str]) -> Folders:
         home = os.path.realpath(environment.get("HOME") or os.path.expanduser("~"))
 
-        def xdg(variable: str, default: str) -> str:
-            base = environment.get(variable, "")
-            return os.path.realpath(os.path.join(base if os.path.isabs(base) else default, "safe-exec"))
-
-        return Folders(home, xdg("XDG_CONFIG_HOME", home + "/.config"), xdg("XDG_STATE_HOME", home + "/.local/state"))
+        config, state = xdg_homes(home, environment).values()
+        return Folders(home, os.path.realpath(config + "/safe-exec"), os.path.realpath(state + "/safe-exec"))
 
     def make(self, name: str) -> str:
         """A folder in the state, created for its owner's eyes only."""
@@ -36,9 +33,14 @@ class Folders(NamedTuple):
         return path
 
 
-def replace_file(path: str, content: bytes) -> None:
+def xdg_homes(home: str, environment: Mapping[str, str]) -> dict[str, str]:
+    defaults = {"XDG_CONFIG_HOME": home + "/.config", "XDG_STATE_HOME": home + "/.local/state"}
+    return {name: base if os.path.isabs(base := environment.get(name, "")) else path for name, path in defaults.items()}
+
+
+def replace_file(path: str, content: bytes, mode: int = 0o600) -> None:
     """Readers see the old content or the new, never a part."""
     draft = f"{path}.{os.urandom(6).hex()}.tmp"
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(content)
     os.replace(draft, path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import time
 
 from safe_exec.lean import TYPE_CHECKING, signal
 
@@ -18,6 +19,12 @@ KNOCK, KNOCK_ANSWER = (0x7FFFFFFE, signal.SIGUSR1), errno.EALREADY
 
 class Unavailable(Exception):
     """Containment could not be set up, and nothing was run."""
+
+
+def bash() -> str:
+    """The analysis reads bash, so the user's login shell is not used."""
+    paths = ("/opt/homebrew/bin/bash", "/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash")
+    return next(filter(os.path.exists, paths), "bash")
 
 
 def is_nested() -> bool:
@@ -73,6 +80,23 @@ def run_directly(argv: list[str], environment: Mapping[str, str]) -> int:
             return cannot_start(argv[0], error)
         signals.to(lambda number: os.kill(pid, number))
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def outcome_record(status: int, started: float, contained: bool = False, blocked: int = 0) -> dict[str, object]:
+    seconds = round(time.monotonic() - started, 3)
+    return {"event": "outcome", "status": status, "seconds": seconds, "contained": contained, "blocked": blocked}
+
+
+def as_our_own(status: int) -> int:
+    """A command that died of a signal takes the guard with it, which is how its caller learns of that."""
+    if status < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    return status if status >= 0 else 128 - status
 
 
 def cannot_start(program: str, error: OSError) -> int:

@@ -7,7 +7,7 @@ import os
 from safe_exec.decision import ALLOW, DENY, judge
 from safe_exec.effects import Category, Effect
 from safe_exec.host import proc
-from safe_exec.lean import TYPE_CHECKING, wildcard
+from safe_exec.lean import TYPE_CHECKING, NamedTuple, wildcard
 from safe_exec.policy.model import covers
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from safe_exec.sandbox.notify import Listener
     from safe_exec.sandbox.plan import Plan
 
-MAX_REMEMBERED = 200
+MAX_REMEMBERED, _MAX_WATCHED = 200, 10
 # What else a permitted action entails, as system calls see it.
 _ENTAILS = {
     "write": ("chmod", "chown"),
@@ -26,6 +26,13 @@ _ENTAILS = {
     "send": ("connect",),
     "generate": ("write", "chmod"),
 }
+
+
+class Watch(NamedTuple):
+    """A test runner's interest in one test."""
+
+    is_unit: bool
+    attempts: dict[tuple[str, str, str], Effect]
 
 
 class Warden:
@@ -48,6 +55,24 @@ class Warden:
         self._events: list[tuple[str, dict[str, object]]] = []
         self._noted: set[str] = set()
         self._entitled: dict[tuple[int, int | None], set[str]] = {}
+        self._watches: dict[int, Watch] = {}  # by process
+        self._watch: Watch | None = None  # of the call at hand
+
+    def watch_process(self, thread: int, is_unit: bool) -> list[Effect]:
+        """Start watching afresh, and return what the process has attempted since it last asked."""
+        pid = proc.leader(thread)
+        before, self._watches[pid] = self._watches.get(pid), Watch(is_unit, {})
+        return list(before.attempts.values()) if before else []
+
+    def attend(self, thread: int) -> None:
+        """What follows is about a call by this thread."""
+        if self._watches:
+            line = [thread] if thread in self._watches else proc.lineage(proc.leader(thread))
+            self._watch = next(filter(None, map(self._watches.get, line)), None)
+
+    @property
+    def is_unit(self) -> bool:
+        return self.plan.level == "unit" or (self._watch is not None and self._watch.is_unit)
 
     def entitle(self, pid: int, command_line: str) -> None:
         """A process is starting one of the command's own lines, and gets what that needs."""
@@ -81,6 +106,9 @@ class Warden:
 
     def block(self, effect: Effect, if_failed: bool = False) -> None:
         known = self._if_failed if if_failed else self._blocked
+        if self._watch and len(self._watch.attempts) < _MAX_WATCHED and not self.is_noise(effect):
+            if not if_failed or effect.category is Category.D:  # libraries try a credential store, and do without
+                self._watch.attempts.setdefault(effect.key, effect)
         # Each category keeps its own share, so that a flood of one kind cannot hide another.
         if effect.key in known or sum(key[0] == effect.category for key in known) >= MAX_REMEMBERED:
             return

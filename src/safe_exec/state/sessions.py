@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from safe_exec.policy.folders import Folders
     from safe_exec.policy.model import Table
 
-_VARIABLES = ("SAFE_EXEC_SESSION", "CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID")
+_VARIABLES = ("SAFE_EXEC_SESSION", "CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "GEMINI_SESSION_ID")
 _AGENTS = {
     "CLAUDECODE": "claude",
     "CLAUDE_CODE_SESSION_ID": "claude",
@@ -65,6 +65,24 @@ class Session:
             self.make("supervisors")
             self.record = {"name": self.name, "project": project, "agent": agent, "began": time.time()}
             records.save(self.folder + "/session.json", self.record)
+
+    @property
+    def workspace(self) -> list[str]:
+        """The folders that the user has added to the agent's workspace."""
+        return list((self.record or {}).get("workspace", ()))
+
+    def widen(self, folders: list[str]) -> None:
+        if self.record and not set(folders) <= set(self.workspace):
+            self.record["workspace"] = sorted({*self.workspace, *folders})
+            records.save(self.folder + "/session.json", self.record)
+
+    def first_time(self, key: str) -> bool:
+        """True for one caller only, however many ask with this key."""
+        try:
+            os.close(os.open(f"{self.make('seen')}/{digest(key)[:24]}", os.O_CREAT | os.O_EXCL, 0o600))
+        except FileExistsError:
+            return False
+        return True
 
     def _forget_old(self) -> None:
         for folder in records.listing(self._folders.state + "/sessions"):

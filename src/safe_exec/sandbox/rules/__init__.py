@@ -27,6 +27,7 @@ class Rules:
     def handle(self, call: Call) -> int | None:
         """A call that cannot be judged fails."""
         try:
+            self._warden.attend(call.pid)
             if call.name in _SOCKET_CALLS and call.name not in self._handlers:
                 from safe_exec.sandbox.rules.network import NetworkRules
 

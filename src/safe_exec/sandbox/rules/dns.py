@@ -98,6 +98,7 @@ class Resolver:
         except OSError:
             return
         name = parse_query(query)[0]
+        self.warden.attend(pid)
 
         def reply(permitted: bool) -> None:
             try:

@@ -175,7 +175,7 @@ class FileRules:
             return Effect(Category.A, action, places.repository.common_folder, HISTORY)
         if not places.tree_of(path):
             return None
-        if self.plan.level == "unit" and not places.is_project_cache(path):
+        if self.warden.is_unit and not places.is_project_cache(path):
             return Effect(Category.A, action, path, "a unit test writes only to temporary folders")
         return self._database_effect(action, path)
 

@@ -46,7 +46,7 @@ class NetworkRules:
     def _connect(self, call: Call) -> int | None:
         endpoint = Endpoint.read(call, call.arguments[1], call.integer(2))
         sock = Socket(call, self.warden)
-        if endpoint.port == 53 and sock.is_udp and self.plan.level != "unit":
+        if endpoint.port == 53 and sock.is_udp and not self.warden.is_unit:
             return self._resolver.intercept(sock, endpoint)
         if (refusal := self._judge(call, sock, endpoint)) is not None:
             return refusal
@@ -96,7 +96,7 @@ class NetworkRules:
 
     def _loopback(self, call: Call, sock: Socket, endpoint: Endpoint, address: Address) -> int | None:
         effect = Effect(Category.B1, "connect", str(address), "this session did not start it")
-        if self.plan.level == "unit":
+        if self.warden.is_unit:
             effect = effect._replace(note=_NO_SOCKETS)
         elif self._ports_before_docker is not None and endpoint.port not in self._ports_before_docker:
             return PROCEED  # published by a container that this command was permitted to start

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from safe_exec.sandbox.rules.files import FileRules
     from safe_exec.sandbox.warden import Warden
 
-_F_OWNER_PGRP = 2
+_F_OWNER_PGRP, _MAX_PID = 2, 1 << 22
 
 
 class ProcessRules:
@@ -44,6 +44,10 @@ class ProcessRules:
         target, number = call.integer(0), call.integer(SIGNAL_ARGUMENT[call.name])
         if (target, number) == KNOCK:
             return -KNOCK_ANSWER
+        if target > _MAX_PID:
+            from safe_exec.sandbox.dialogue import answer_question, is_question
+
+            return answer_question(self.warden, call.pid, target) if is_question(target, number) else -errno.ESRCH
         if call.name == "pidfd_send_signal":
             folder = call.descriptor(target).removeprefix("/proc/")
             target = int(folder if folder.isdecimal() else proc.field(call.pid, "Pid", f"fdinfo/{target}") or -1)
@@ -109,14 +113,16 @@ class ProcessRules:
         except PermissionError:
             return PROCEED  # it has made itself unreadable; the rules on its other calls still hold
         name = os.path.basename(given)
-        if name in self._harmless and not self.plan.needs and self.plan.level != "unit":
+        if name in self._harmless and not self.plan.needs and not self.warden.is_unit:
             return PROCEED
         path = call.locate(given, call.integer(0) if at else k.AT_FDCWD)
         if not os.path.isfile(path):
             return PROCEED  # a search along PATH
-        arguments = call.strings(call.arguments[at + 1])[1:]
+        called, *arguments = call.strings(call.arguments[at + 1]) or [name]
+        if called in self.plan.table["built-in-tools"].get(name, ()):
+            return PROCEED
         self.warden.entitle(proc.leader(call.pid), " ".join([name, *arguments]))
-        if self.plan.level == "unit" and len(proc.lineage(call.pid)) > len(proc.lineage(os.getpid())) + 1:
+        if self.warden.is_unit and len(proc.lineage(call.pid)) > len(proc.lineage(os.getpid())) + 1:
             self.warden.note("subprocess", program=name)
         policy = self.plan.context.policy
         names = [name for name in {name, os.path.basename(path)} if (policy.entry(name) or {}).get("watched")]

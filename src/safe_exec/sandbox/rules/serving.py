@@ -66,7 +66,7 @@ class ServingRules:
         if sock.protocol.startswith("UNIX"):
             return PROCEED
         address = sock.own_address() if sock.can_borrow else Address("0.0.0.0", "0")
-        if self.warden.plan.level == "unit":
+        if self.warden.is_unit:
             return self._refuse(call, address, "a unit test opens no socket")
         if 0 < int(address.port) < FIRST_UNPRIVILEGED:
             return self._refuse(call, address, "ports below 1024 are the system's")

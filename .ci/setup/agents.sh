@@ -1,0 +1,6 @@
+# Fresh copies of the clients, at the versions that docs/agents.md names.
+debian zsh
+command -v npm >/dev/null || debian nodejs npm
+export SAFE_EXEC_TEST_CLIENTS="$TOOLS/clients"
+npm install --silent --no-audit --no-fund --prefix "$SAFE_EXEC_TEST_CLIENTS" \
+    @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0

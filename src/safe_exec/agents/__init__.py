@@ -1,0 +1,1 @@
+"""Claude Code, Codex and Gemini CLI: their hooks, their settings and their chats."""

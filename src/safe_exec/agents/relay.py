@@ -1,0 +1,82 @@
+"""Records from a wrapper that cannot write to the state, as in Codex's sandbox.
+
+It leaves them in a temporary file, and the next hook, which runs outside that sandbox, takes them in. The command
+could write to that file too, so nothing in it grants anything, and it can speak only of that one command.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from safe_exec.agents import handover
+from safe_exec.effects import Effect
+from safe_exec.lean import TYPE_CHECKING, from_json, to_json
+from safe_exec.state import records
+from safe_exec.state.audit import Audit
+from safe_exec.state.permissions import REQUEST_LIFE, Permissions, Request
+
+if TYPE_CHECKING:
+    from safe_exec.guard import Guard
+    from safe_exec.policy.model import Table
+
+_EVENTS = ("blocked", "pinned", "stopped", "subprocess", "fault", "outcome")
+_CHAIN = ("v", "seq", "time", "prev", "hash")
+_MAX_SIZE = 4 << 20
+
+
+class RelayedAudit(Audit):
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def conceal(self, command: str) -> None:
+        """The hook does that."""
+
+    def append(self, record: Table) -> None:
+        with open(os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o600), "a") as file:
+            file.write(to_json(record) + "\n")
+
+
+def divert(guard: Guard, path: str) -> None:
+    audit = guard.audit = RelayedAudit(path)
+
+    class RelayedPermissions(Permissions):
+        def ask(self, request: Request) -> None:
+            audit.append({"event": "request", "effects": [effect.as_json() for effect in request.effects]})
+
+    guard.permissions = RelayedPermissions(guard.folders)
+
+
+def take_in(guard: Guard) -> None:
+    """Store what finished commands have left, and forget decisions that nobody came for."""
+    for path, record in handover.waiting(guard.session):
+        lines = _lines(record["relay"])
+        has_ended = any(line.get("event") == "outcome" for line in lines)
+        is_abandoned = handover.is_stale(record) and (not lines or record["made"] < time.time() - REQUEST_LIFE)
+        if (has_ended or is_abandoned) and records.remove(path):
+            guard.audit.conceal(record["command"])
+            for line in lines:
+                _store(guard, record, line)
+            records.remove(record["relay"])
+
+
+def _lines(path: str) -> list[Table]:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            content = file.read(_MAX_SIZE) if os.fstat(file.fileno()).st_uid == os.getuid() else b""
+        return [dict(from_json(line)) for line in (content or b"").split(b"\n")[:-1]]
+    except (OSError, ValueError, TypeError):
+        return []
+
+
+def _store(guard: Guard, record: Table, line: Table) -> None:
+    if line.get("event") in _EVENTS:
+        fields = {key: value for key, value in line.items() if key not in _CHAIN}
+        guard.audit.append(fields | record["story"] | {"relayed": True})
+    elif line.get("event") == "request":
+        try:
+            effects = [Effect.from_json({key: str(value) for key, value in e.items()}) for e in line["effects"]]
+        except (AttributeError, KeyError, TypeError, ValueError):
+            return
+        place = (guard.project, guard.session.name, record["tier"])
+        guard.permissions.ask(Request(record["command"], record["cwd"], effects, *place, blocked=True))

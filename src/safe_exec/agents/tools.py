@@ -1,0 +1,135 @@
+"""Tool calls other than shell commands, as findings. They are judged by the same rules as a command's parts."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from safe_exec.analysis import Findings, analyse
+from safe_exec.analysis.files import Files
+from safe_exec.effects import GUARDS_OWN, Category, Effect
+from safe_exec.errors import GuardError
+from safe_exec.lean import TYPE_CHECKING, to_json
+from safe_exec.shell.values import quote
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from safe_exec.guard import Guard
+    from safe_exec.policy.model import Table
+
+# tool: what it does, and the arguments that may say to what
+_TOOLS = {
+    **dict.fromkeys(("Write", "Edit", "MultiEdit", "write_file", "replace"), ("write", "file_path")),
+    **dict.fromkeys(("Read", "read_file"), ("read", "file_path")),
+    "NotebookEdit": ("write", "notebook_path"),
+    "view_image": ("read", "path"),
+    "Grep": ("search", "path"),
+    "grep_search": ("search", "dir_path"),
+    "search_file_content": ("search", "dir_path"),
+    "read_many_files": ("search", "include"),
+    "apply_patch": ("patch", "command"),
+    "WebFetch": ("fetch", "url"),
+    "web_fetch": ("fetch-each", "prompt"),
+    "Monitor": ("fetch-each", "ws"),  # with a command, it is a shell tool
+    "PowerShell": ("run", "command"),
+}
+_PATCH_HEADERS = {"Add File": "write", "Update File": "write", "Delete File": "delete", "Move to": "move"}
+_DELIVERS_PROMPTS = ("cron", "schedule", "message", "agent", "task", "trigger", "send_input", "workflow")
+_CHANGES_FILES = ("write", "edit", "move", "delete", "remove", "create", "rename", "patch", "replace", "touch")
+
+
+def examine(guard: Guard, tool: str, arguments: Table) -> tuple[str, Findings]:
+    """The call as one line of text, which a grant is bound to, and what it would do."""
+    call = _Call(guard, tool)
+    kind, key = _TOOLS.get(tool, ("", ""))
+    if not kind:
+        call.follow_unknown(arguments)
+        return f"{tool} {to_json(arguments)}", call.findings
+    values = list(_texts(arguments.get(key, "." if kind == "search" else None)))
+    if not values:
+        raise GuardError(f"the {tool} call has no {key}")
+    for value in values:
+        call.follow(kind, value)
+    return " ".join([tool, *map(quote, dict.fromkeys(call.named))]), call.findings
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+class _Call:
+    def __init__(self, guard: Guard, tool: str) -> None:
+        self.guard, self.tool, self.findings, self.named = guard, tool, Findings(), list[str]()
+        self.findings.program, self.findings.programs = tool, {tool: None}
+        self.files = Files(guard.context, self.findings)
+
+    def follow(self, kind: str, value: str) -> None:
+        if kind == "patch":
+            return self._patch(value)
+        if kind == "fetch-each":
+            for url in re.findall(r"(?i)\b(?:https?|wss?)://[^\s\"'<>]+", value):
+                self.follow("fetch", url.rstrip(".,;)"))
+            return None
+        if "\0" in value:
+            raise GuardError(f"the {self.tool} call names something with a NUL byte in it")
+        self.named.append(value)
+        if kind == "fetch":
+            return self._fetch(value)
+        if kind == "run":
+            return self.findings.add(Effect(Category.C, "run", self.tool, "the guard reads only bash"))
+        for path in self._meanings(value):
+            if kind in ("write", "delete"):
+                self.files.change(kind, path, "/")
+            else:
+                self._read(path, kind == "search")
+        return None
+
+    def _meanings(self, path: str) -> set[str]:
+        """A client may expand `~` and tidy `..` itself, or leave the path to the kernel."""
+        home = self.guard.folders.home
+        expanded = home + path[1:] if path == "~" or path.startswith("~/") else path.strip().removeprefix("file://")
+        absolute = os.path.join(self.guard.cwd, expanded)
+        return {absolute, os.path.normpath(absolute)}
+
+    def _read(self, path: str, below: bool) -> None:
+        places = self.guard.places
+        path = os.path.realpath(path.partition("*")[0] if below else path)
+        # A search by the client's own tool cannot be contained, so each store that it may reach counts.
+        for each in [path, *(places.listed("credentials").existing_below(path) if below else ())]:
+            self.findings.add(places.judge_read(each))
+
+    def _fetch(self, url: str) -> None:
+        # A browser's parser, which the clients use, reads a backslash as a slash.
+        plain = re.sub(r"[\t\r\n]", "", url.strip()).replace("\\", "/")
+        found = analyse(f"curl --url {quote(plain)}", self.guard.cwd, self.guard.context)
+        self.findings.refusal = found.refusal
+        for effect in found.effects:
+            self.findings.add(effect._replace(program=self.tool))
+
+    def _patch(self, patch: str) -> None:
+        for line in patch.split("\n"):
+            header, _, path = line.strip().removeprefix("*** ").partition(":")
+            if line.lstrip().startswith("*** ") and header in _PATCH_HEADERS:
+                if _PATCH_HEADERS[header] == "move" and self.named:
+                    self.follow("delete", self.named[-1])
+                self.follow(_PATCH_HEADERS[header].replace("move", "write"), path.strip())
+
+    def follow_unknown(self, arguments: Table) -> None:
+        """Only a rule can say what another tool does. None may speak for the user, or change the guard."""
+        name, texts = self.tool.lower(), [text for text in _texts(arguments) if len(text) < 4096]
+        if any(word in name for word in _DELIVERS_PROMPTS) and "to_user" not in name:
+            from safe_exec.agents.chat import is_confirmation
+
+            if any(is_confirmation(self.guard, text) for text in texts):
+                note = "only the user may type a confirmation"
+                self.findings.add(Effect(Category.C, "approve", "a request", note, scope=GUARDS_OWN))
+        if name.startswith("mcp_") and any(word in name for word in _CHANGES_FILES):
+            for text in texts:
+                for path in self._meanings(text) if "\0" not in text else ():
+                    effect = self.guard.places.judge_change("write", os.path.realpath(path))
+                    self.findings.add(effect if effect and effect.scope == GUARDS_OWN else None)

@@ -1,0 +1,56 @@
+"""`safe-exec hook AGENT`. The clients let a call run when its hook fails, so every failure here is a refusal."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from safe_exec.agents.clients import CLIENTS
+from safe_exec.cli import say
+from safe_exec.display import printable
+from safe_exec.errors import GuardError
+from safe_exec.lean import from_json, signal, to_json
+
+USAGE = """\
+usage: safe-exec hook claude|codex|gemini
+
+Answer one hook event, given as JSON on stdin. `safe-exec install` makes the agent call this."""
+DEADLINE = 10  # seconds; `install` gives the client a longer timeout
+BLOCK = 2  # with a reason on stderr, the one status that blocks in every client
+
+
+def main(arguments: list[str]) -> int:
+    if arguments in (["-h"], ["--help"]):
+        print(USAGE)
+        return 0
+    if len(arguments) != 1 or not (client := CLIENTS.get(arguments[0].lower())):
+        say(USAGE)
+        return BLOCK
+    name = None
+
+    def fail(problem: str) -> int:
+        say("\n".join(f"safe-exec: {printable(line)}" for line in problem.split("\n")))
+        # Blocking a prompt would leave the user no way to ask what is wrong.
+        return 1 if name != client.tool_event and name in client.events and name != "ConfigChange" else BLOCK
+
+    def give_up(number: int, _: object) -> None:
+        cause = f"it took more than {DEADLINE} seconds" if number == signal.SIGALRM else "it was interrupted"
+        os._exit(fail(f"the call could not be judged, as {cause}"))
+
+    for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, give_up)
+    signal.alarm(DEADLINE)
+    try:
+        from safe_exec.agents.hook import answer
+
+        event = from_json(sys.stdin.buffer.read().removeprefix(b"\xef\xbb\xbf"))
+        if not isinstance(event, dict):
+            raise GuardError("the event is not a JSON object")
+        name = event.get("hook_event_name")
+        if reply := answer(client, event):
+            print(to_json(reply), flush=True)
+    except GuardError as error:
+        return fail(str(error))
+    except Exception as error:
+        return fail(f"the call could not be judged: {type(error).__name__}: {error}")
+    return 0

@@ -1,0 +1,24 @@
+"""`safe-exec uninstall`"""
+
+import os
+
+from safe_exec.agents.settings import SettingsFile, without_guard
+from safe_exec.cli.install import parse, preview, settings_paths
+from safe_exec.display import homely
+from safe_exec.policy.folders import Folders
+
+
+def main(arguments: list[str]) -> int:
+    client, options = parse("uninstall", "Remove what `safe-exec install` added to an agent's settings.", arguments)
+    home = Folders.of(os.environ).home
+    files = [SettingsFile(path) for path in settings_paths(client, options.project, home)]
+    changes = [(file, rest) for file in files if (rest := without_guard(file.settings)) != file.settings]
+    for file, rest in changes:
+        if options.dry_run:
+            preview(file, rest)
+        else:
+            file.restore(rest)
+            print(f"Removed the hooks from {homely(str(file.path), home)}. Restart {client.title}.")
+    if not changes:
+        print(f"No hook of the guard's is in {homely(str(files[0].path), home)}.")
+    return 0

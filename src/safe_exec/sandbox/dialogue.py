@@ -1,0 +1,59 @@
+"""How a contained process talks to its supervisor: it writes to a pipe, and knocks.
+
+Nothing that it says can widen what it may do. It can learn what is permitted, hold itself to the unit level for
+a while, and hear what it has attempted in that while.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+
+from safe_exec.lean import TYPE_CHECKING, from_json, to_json
+from safe_exec.sandbox.foreground import KNOCK
+
+if TYPE_CHECKING:
+    from safe_exec.policy.model import Table
+    from safe_exec.sandbox.warden import Warden
+
+_PIPE_SIZE, _MAX_DESCRIPTOR = 65536, 1 << 20
+_UNMOCKED = (os.pipe, os.write, os.kill, os.read, os.close)  # a test may have replaced `os` by the time it asks
+
+
+def ask_supervisor(watch: str | None = None) -> Table | None:
+    """None where there is no supervisor. `watch`: the level from now on, for this process and its descendants."""
+    pipe, write, kill, read, close = _UNMOCKED
+    ours, theirs = pipe()
+    try:
+        write(theirs, to_json({"watch": watch}).encode())
+        kill(KNOCK[0] - 1 - ours, KNOCK[1])
+        answer: Table = from_json(read(ours, _PIPE_SIZE))
+    except OSError:
+        return None
+    finally:
+        close(ours)
+        close(theirs)
+    return answer
+
+
+def is_question(target: int, number: int) -> bool:
+    return number == KNOCK[1] and 0 < KNOCK[0] - target <= _MAX_DESCRIPTOR
+
+
+def answer_question(warden: Warden, thread: int, target: int) -> int:
+    handle = os.open(f"/proc/{thread}/fd/{KNOCK[0] - 1 - target}", os.O_PATH)
+    try:
+        # Anything but a nameless pipe could be a file that the caller may only read.
+        if not os.readlink(f"/proc/self/fd/{handle}").startswith("pipe:"):
+            return -errno.EBADF
+        with open(os.open(f"/proc/self/fd/{handle}", os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as pipe:
+            watch = from_json(pipe.read(200))["watch"]
+            answer: Table = {"level": warden.plan.level}
+            if watch:
+                answer["attempts"] = [effect.as_json() for effect in warden.watch_process(thread, watch == "unit")]
+            else:
+                answer["permitted"] = [effect.as_json() for effect in warden.plan.permitted[:100]]
+            message = to_json(answer).encode()
+            return 0 if pipe.write(message) == len(message) else -errno.EMSGSIZE
+    finally:
+        os.close(handle)
