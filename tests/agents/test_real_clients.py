@@ -133,7 +133,10 @@ def test_what_the_user_types_in_claudes_terminal(start):
         wait_for(lambda: not (machine.home / "own.txt").exists())
         send(f"/add-dir {added}", "\r")
         wait_for(lambda: "Yes," in screen.before)
-        send("\x1b[B", "\r")
+        if "leave it out" in screen.before:  # it asks whether to trust a folder that lies in a repository
+            send("\x1b[B", "\r")
+            wait_for(lambda: "remember" in screen.before)
+        send("\r")
         wait_for(lambda: str(added) in next(machine.state.glob("sessions/*/session.json")).read_text())
     finally:
         screen.close(force=True)
