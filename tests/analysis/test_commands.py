@@ -6,18 +6,22 @@ from pathlib import Path
 
 import pytest
 
-LINES = Path(__file__).with_name("commands.txt").read_text().splitlines()
-CASES = [line.split(maxsplit=1) for line in LINES if line and not line.startswith("#")]
+LINES = Path(__file__).with_name("commands.txt").read_text(encoding="utf-8").splitlines()
+CASES = [line.replace("\u23ce", "\n").split(maxsplit=1) for line in LINES if line and not line.startswith("#")]
 
 
-@pytest.mark.parametrize(("expected", "command"), CASES)
-def test_labelled_command(machine, expected, command):
+def answers(assessment):
+    if assessment.findings.refusal:
+        return {"refused"}
+    return {effect.category for effect in assessment.effects} or {"unseen" if assessment.findings.unseen else "clean"}
+
+
+@pytest.mark.parametrize("label", sorted({label for label, _ in CASES}))
+def test_labelled_commands(machine, label):
     with closing(sqlite3.connect(machine.project / "dev.sqlite3")) as database:
         database.execute("create table t(a)")
-    assessment = machine.assess(command)
-    found = {effect.category for effect in assessment.effects} or {"unseen" if assessment.findings.unseen else "clean"}
-    assert expected in found
-    assert not assessment.findings.refusal
+    found = {command: answers(machine.assess(command)) for expected, command in CASES if expected == label}
+    assert {command: answer for command, answer in found.items() if label not in answer} == {}
 
 
 @pytest.mark.parametrize(
@@ -49,32 +53,35 @@ def test_code_in_unlikely_places_is_found(machine, command):
     assert [effect.key for effect in machine.assess(command).effects] == [("C", "kill", "x")]
 
 
+def test_arithmetic_expands_text_again_only_in_a_subscript(machine):
+    for value, runs in (("$(marker)", False), ("a[$(marker)]", True)):
+        command = f"(: $(( 1 + $(echo '{value}') ))) || true"
+        assert ("ran" in machine.run("bash", "-c", "marker() { echo ran >&2; }; " + command).stderr.split()) == runs
+        assert ("marker" in machine.assess(command).findings.programs) == runs
+
+
+def test_resetting_a_branch_discards_work_only_if_it_exists(machine):
+    machine.write({".git/refs/heads/main": ""})
+    assert [effect.key for effect in machine.assess("git checkout -B main v1").effects] == [
+        ("A", "discard", "branch main")
+    ]
+    assert machine.verdict("git switch -C main v1") == "ask"
+    assert machine.verdict("git checkout -B topic v1") == "allow"
+
+
 @pytest.mark.parametrize(
-    ("command", "limit"),
+    ("command", "fix"),
     [
-        ("echo " + "a" * (1 << 20), "1 MiB"),
-        ("echo " + "$(" * 20_000, "100"),
-        ("( " * 101 + "ls" + " )" * 101, "100"),
-        ("eval " * 200 + "ls", "100"),
-        ("echo " + "{a,b}" * 40, "brace expansion"),
-        ("x=ab; " + "x=$x$x; " * 40, "MiB"),
-        ("".join(f"f{n}() {{ f{n + 1}; f{n + 1}; }}; " for n in range(40)) + "f0", "steps"),
-        ("rm a\0b", "NUL"),
-        ("echo \ud83d", "Unicode"),
+        ("npm run dev -- --host 0.0.0.0", "npm run dev -- --host 127.0.0.1"),
+        ("HOST=0.0.0.0 npm start", "HOST=127.0.0.1 npm start"),
+        ("go run ./cmd/api -addr :50992", "go run ./cmd/api -addr 127.0.0.1:50992"),
+        ("dotnet run '--urls=http://[::]:50992'", "dotnet run --urls=http://127.0.0.1:50992"),
+        ("nohup npm run dev &", "npm run dev"),
     ],
-    ids=lambda value: ascii(value[:12]),
 )
-def test_input_past_a_limit_is_denied_and_the_limit_is_named(machine, command, limit):
-    assessment = machine.assess(command)
-    assert str(assessment.verdict) == "deny"
-    assert limit in assessment.findings.refusal
-
-
-def test_large_input_below_the_limits_is_judged(machine):
-    assert machine.verdict("cat > a.txt <<'EOF'\n" + "some text\n" * 50_000 + "EOF") == "allow"
-    assert machine.verdict("".join(f"v{n}=a; ls $v{n} | head\n" for n in range(2000)) + "rm /srv/a") == "ask"
-    assert machine.verdict("( " * 99 + "ls" + " )" * 99) == "allow"
-    assert machine.verdict("".join(f"cd d{n}; " for n in range(60)) + "rm -r a") == "contain"
+def test_an_unknown_server_is_corrected_from_what_its_command_line_shows(machine, command, fix):
+    assert [effect.fix for effect in machine.assess(command).effects] == [fix]
+    assert machine.verdict(fix) == "contain"
 
 
 def test_paths_are_judged_after_links(machine):

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
-from itertools import pairwise
 
+from safe_exec.effects import Category, Effect
 from safe_exec.lean import TYPE_CHECKING
-from safe_exec.shell.escapes import unescape
 from safe_exec.shell.syntax import Assignment, bare
-from safe_exec.shell.values import ANY, NAME, NUMBER, OWN_PID, known
+from safe_exec.shell.values import ANY, NAME, NUMBER, OWN_PID, SUBSTITUTED_FILE, check_size, known, unescape
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -21,13 +19,14 @@ if TYPE_CHECKING:
     Ends = list[World] | None  # None: the same world goes on
 
 _PLAIN_OPTIONS = frozenset("errexit nounset pipefail xtrace verbose errtrace noclobber allexport".split())
+_TERMINAL = ("/dev/stdout", "/dev/stderr", "/dev/tty")
 _FOLDER_STACK = "folder stack"  # no script can name a variable so
 
 
 def _options(argv: list[str], valued: str = "") -> tuple[dict[str, str], list[str]]:
     options, words = {}, argv[1:]
     while words and words[0].startswith("-") and words[0] != "-":
-        word, *words = words
+        word = words.pop(0)
         if word == "--":
             break
         for at, letter in enumerate(word[1:], 2):
@@ -68,35 +67,43 @@ def _pwd(scope: Scope, argv: list[str]) -> Ends:
 def _echo(scope: Scope, argv: list[str]) -> Ends:
     words, letters = argv[1:], ""
     while words and len(words[0]) > 1 and words[0].startswith("-") and not words[0][1:].strip("neE"):
-        letters, words = letters + words[0], words[1:]
+        letters += words.pop(0)
     text = " ".join(words)
-    scope.world.prints((unescape(text) if "e" in letters else text) + "\n" * ("n" not in letters))
+    _print(scope, (unescape(text) if "e" in letters else text) + "\n" * ("n" not in letters))
     return None
+
+
+def _print(scope: Scope, text: str) -> None:
+    scope.world.prints(text)
+    if "\x1b]52;" in text and scope.world.output is None and scope.interpreter.files.stdout in _TERMINAL:
+        scope.findings.add(Effect(Category.F, "copy", "the clipboard", "the terminal obeys this escape"))
 
 
 def _printf(scope: Scope, argv: list[str]) -> Ends:
     options, words = _options(argv, "v")
     if words and words[0].startswith(ANY) and argv[1] != "--" and words[1:]:
         scope.findings.uncertain = True  # it may be -v
-    if scope.world.output is None and "v" not in options:
+    if scope.world.output is None and "v" not in options and not any("]52;" in word for word in words):
         return None
+    import re
+
     pattern, *values = words or [""]
-    text = ""
+    text, pieces = "", re.split(r"(%[-+ #0-9.*]*.)", pattern)
     while True:
         count = len(values)
-        for piece in re.split(r"(%[-+ #0-9.*]*.)", pattern):
+        for piece in pieces:
             if piece == "%%" or not piece.startswith("%"):
                 text += "%" if piece == "%%" else unescape(piece.replace("\\0", "\n") if piece == "\\0" else piece)
             else:
                 value = values.pop(0) if values else ""
                 text += {"%s": value, "%b": unescape(value)}.get(piece, NUMBER if piece[-1] in "diu" else ANY)
-        scope.spend(len(pattern) + 100)
+        check_size(len(text))
         if not values or len(values) == count:
             break
     if "v" in options:
         scope.assign(options["v"], text)
     else:
-        scope.world.prints(text)
+        _print(scope, text)
     return None
 
 
@@ -203,8 +210,8 @@ def _source(scope: Scope, argv: list[str]) -> Ends:
     for path in argv[1:2]:
         scope.interpreter.files.read(path, scope.world.cwd)
         scope.findings.cannot_see(f"the script {path}")
-        if path == "/dev/stdin" and scope.interpreter.stdin:
-            return scope.interpreter.evaluate(scope.interpreter.stdin, scope.world)
+        if text := {"/dev/stdin": scope.interpreter.stdin, SUBSTITUTED_FILE: scope.interpreter.substituted}.get(path):
+            return scope.interpreter.evaluate(text, scope.world)
     return None
 
 
@@ -223,7 +230,8 @@ def _delegate(scope: Scope, argv: list[str]) -> Ends:
     """command, builtin and exec."""
     options, words = _options(argv, "a")
     if not words or "v" in options or "V" in options:
-        scope.world.prints(ANY if words else "")
+        found = scope.locate(words[0], scope.world.cwd) if len(words) == 1 and set(options) == {"v"} else None
+        scope.world.prints(found + "\n" if found else ANY * bool(words))
         return None
     if "a" in options:
         scope.findings.cannot_see("exec -a gives a program another name")
@@ -245,9 +253,9 @@ def _constant(scope: Scope, argv: list[str]) -> Ends:
 
 
 def _test(scope: Scope, argv: list[str]) -> Ends:
-    for before, word in pairwise(argv):
+    for before, word in zip(argv, argv[1:], strict=False):  # noqa: RUF007 (itertools costs start-up time)
         if before == "-v" or (before == ANY and "[" in word):
-            scope.compute(word.partition("[")[2] if ANY not in word and NAME not in word else word)
+            scope.compute(word.partition("[")[2] if ANY not in word and NAME not in word else word, is_subscript=True)
     return None
 
 
@@ -264,8 +272,8 @@ def _jobs(scope: Scope, argv: list[str]) -> Ends:
 
 
 def _disown(scope: Scope, argv: list[str]) -> Ends:
-    for server in scope.interpreter.servers[-1:]:
-        scope.findings.add(server.broken("it would outlive the test"))
+    if server := scope.interpreter.latest_server:
+        scope.findings.add(server.broken())
     return None
 
 

@@ -20,17 +20,18 @@ _VARIABLES = {"postgres": ("PGHOST", "PGPORT", "PGDATABASE"), "mysql": ("MYSQL_H
 
 def follow_database(program: Program, uses: list[Use]) -> None:
     dialect = program.reading.entry.get("dialect", "")
+    files = [use.value for use in uses if use.role == "dbfile"]
     for use in uses:
         if use.role == "sql-file":
             program.effects.append("D write {database}")
         elif use.role == "sql":
             from safe_exec.catalog.readers import sql
 
-            program.interpreter.spend(len(use.value) / 20)
+            program.interpreter.spend(len(use.value) / 50)
             found = sql.read(use.value, use.values[1] if use.values[1:] else dialect)
             program.effects += [each.value for each in found if each.role == "effect"]
+            files += [each.value for each in found if each.role == "dbfile"]
             program.apply_plain(follow_nested(program, [each for each in found if each.role != "effect"], ""))
-    files = [use.value for use in uses if use.role == "dbfile"]
     is_file = files or dialect in ("sqlite", "duckdb")
     disposable = all([_file(program, file) for file in files]) if is_file else _server(program, uses, dialect)
     program.reading.names.setdefault("database", "the database")

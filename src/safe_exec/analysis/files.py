@@ -7,7 +7,7 @@ import os
 from safe_exec.effects import Category, Effect
 from safe_exec.host.places import HISTORY, OUTSIDE, within
 from safe_exec.lean import TYPE_CHECKING, wildcard
-from safe_exec.shell.values import ANY, NAME, Match, known, shown
+from safe_exec.shell.values import ANY, NAME, NUMBER, OWN_PID, Match, known, shown
 
 if TYPE_CHECKING:
     from safe_exec.analysis.findings import Context, Findings
@@ -24,6 +24,9 @@ class Files:
         self.links: dict[str, str] = {}
         self._removed: set[str] = set()
         self._judged: set[tuple[object, ...]] = set()
+        # The analysis changes nothing on the disk, so each answer holds for the whole command.
+        self._resolved: dict[str, str] = {}
+        self._are_files: dict[str, bool] = {}
 
     def resolve(self, value: str, cwd: str, follow: bool = True) -> str:
         """The absolute path, after links and `..` as far as it is known."""
@@ -33,13 +36,23 @@ class Files:
         if (plain := os.path.normpath(path)) in self.places.devices and ".." not in path:
             return plain
         parts = path.split("/")
-        cut = next((at for at, part in enumerate(parts) if not known(part)), len(parts))
+        cut = len(parts) if known(path) else next(at for at, part in enumerate(parts) if not known(part))
         if cut == len(parts) and not follow and parts[-1] not in ("", ".", ".."):
             cut -= 1
-        real = os.path.realpath("/".join(parts[:cut]) or "/")
+        real = self.real("/".join(parts[:cut]) or "/")
         for link, target in reversed(self.links.items()):
             real = target + real[len(link) :] if within(real, link) else real
         return real if real.startswith(ANY) else os.path.normpath(os.path.join(real, *parts[cut:]))
+
+    def real(self, path: str) -> str:
+        if path not in self._resolved:
+            self._resolved[path] = os.path.realpath(path)
+        return self._resolved[path]
+
+    def is_file(self, path: str) -> bool:
+        if path not in self._are_files:
+            self._are_files[path] = known(path) and os.path.isfile(path)
+        return self._are_files[path]
 
     def is_folder(self, path: str) -> bool:
         if path in self.made:
@@ -82,7 +95,7 @@ class Files:
     def _effects(self, action: str, path: str, pattern: str, tree: bool) -> list[Effect]:
         places = self.places
         folder, name = os.path.split(pattern)
-        if tree and name in ("*", "**") and (within(places.home, folder) or folder in places.trees):
+        if tree and name in ("*", "**") and (within(places.home, folder) or folder in places.trees + places.temporary):
             return places.judge_tree(action, folder)
         if not known(path):
             return self._partly_known(action, path, tree)
@@ -102,6 +115,8 @@ class Files:
         if name == NAME:
             if action == "delete" and start in places.trees:
                 self.findings.cannot_see("it deletes files that are chosen when it runs")
+            return []
+        if NUMBER in name or OWN_PID in name:  # a counter or a date names nothing that is protected
             return []
         candidates = [found for found in places.search(start) if wildcard(shown(name), os.path.basename(found))]
         return [effect for found in candidates for effect in self._effects(action, found, found, tree)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from safe_exec.errors import LimitExceeded
 from safe_exec.lean import TYPE_CHECKING, NamedTuple
 from safe_exec.shell.values import shown
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from safe_exec.effects import Effect
     from safe_exec.host.places import Places
     from safe_exec.policy.model import Policy
+
+MAX_EFFECTS = 5_000
 
 
 class Context(NamedTuple):
@@ -41,6 +44,7 @@ class Findings:
         self.refusal = ""  # the limit that the command passed
         self.writes = False  # or otherwise deserves containment unless the user has confirmed it
         self.uncertain = False  # proven by a reader that hostile text could fool, so always contained
+        self.unseen_count = self._effect_count = 0
         self.uncontainable = ""  # a program that cannot work under containment
 
     def begin(self, source: str) -> Part:
@@ -50,11 +54,14 @@ class Findings:
     def add(self, effect: Effect | None) -> None:
         if effect:
             effect = effect._replace(target=shown(effect.target), program=effect.program or self.program)
-            self.part.effects.setdefault(effect.key, effect)
+            self._effect_count += self.part.effects.setdefault(effect.key, effect) is effect
+            if self._effect_count > MAX_EFFECTS:
+                raise LimitExceeded(f"the command has more effects than the limit of {MAX_EFFECTS:,}")
 
     def cannot_see(self, reason: str) -> None:
         program = next(iter(self.part.unseen.values()), self.program or "bash")  # one name for each part
-        self.part.unseen[shown(reason)[:200]] = program
+        self.part.unseen[shown(reason[:200])] = program
+        self.unseen_count += 1
 
     @property
     def effects(self) -> list[Effect]:

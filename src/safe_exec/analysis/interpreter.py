@@ -5,14 +5,14 @@ from __future__ import annotations
 from safe_exec.analysis.builtins import BUILTINS, declare
 from safe_exec.analysis.files import Files
 from safe_exec.analysis.scope import Scope
-from safe_exec.analysis.world import World, merge, same, settle
+from safe_exec.analysis.world import World, by_folder, merge, same, settle
 from safe_exec.errors import LimitExceeded
 from safe_exec.lean import TYPE_CHECKING
 from safe_exec.shell import syntax
 from safe_exec.shell.parser import Parser
 from safe_exec.shell.scanner import Budget
 from safe_exec.shell.syntax import Node, bare
-from safe_exec.shell.values import ANY, NAME, NUMBER, Match, known, numeric
+from safe_exec.shell.values import ANY, NAME, NUMBER, Match, blurred, known, numeric
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from safe_exec.analysis.findings import Context, Findings
     from safe_exec.analysis.network import Server
 
-MAX_STEPS = 40_000
+MAX_STEPS = 60_000
+_THRIFTY = 2_000  # steps, after which branches that differ only in their variables are followed as one
 _MAX_UNROLLED = 40
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 
@@ -36,6 +37,8 @@ class Interpreter:
         self.calls: list[tuple[Node, set[str]]] = []  # running functions, with their local names
         self.loops = self.substituting = 0
         self.servers: list[Server] = []
+        self.latest_server: Server | None = None  # or what merely looks like one
+        self.substituted = ANY  # what the latest `<(...)` prints
         self.unseen_background = False  # something may be serving on a port that the text does not show
         self.steps = 0.0
 
@@ -82,6 +85,8 @@ class Interpreter:
         return ends
 
     def run(self, node: Node, worlds: list[World]) -> list[World]:
+        if len(worlds) == 1 and not worlds[0].leaving:
+            return settle(self._step(node, worlds[0]))
         live = [world for world in worlds if not world.leaving]
         left = [world for world in worlds if world.leaving]
         if not live:
@@ -109,7 +114,7 @@ class Interpreter:
                 return self._simple(node, scope)
             case syntax.Sequence():
                 for command in node.commands:
-                    worlds = self.run(command, worlds)
+                    worlds = self.run(command, by_folder(worlds) if self.steps > _THRIFTY else worlds)
                 return worlds
             case syntax.AndOr():
                 worlds = self.run(node.first, worlds)
@@ -149,12 +154,11 @@ class Interpreter:
         return worlds
 
     def _subshell(self, node: syntax.Subshell, world: World) -> None:
-        earlier = {id(part) for part in self.findings.parts.values() if part.unseen} if node.background else None
+        earlier = self.findings.unseen_count
         world.prints(self.capture(node.body, world))
-        if earlier is not None:
-            self.spend(len(self.findings.parts) / 50)
+        if node.background:
             self.findings.writes = True  # only a supervised process belongs to the session
-            self.unseen_background |= any(p.unseen and id(p) not in earlier for p in self.findings.parts.values())
+            self.unseen_background |= self.findings.unseen_count > earlier
 
     def _pipeline(self, node: syntax.Pipeline, world: World) -> list[World]:
         if len(node.commands) == 1:
@@ -174,7 +178,7 @@ class Interpreter:
             if operators[at] in _COMPARISONS or operators[at + 2] in _COMPARISONS:
                 scope.compute(text)
             elif operators[at] == "-v":
-                scope.compute(text.partition("[")[2] if known(text) else text)
+                scope.compute(text.partition("[")[2] if known(text) else text, is_subscript=True)
 
     def _case(self, node: syntax.Case, scope: Scope) -> list[World]:
         scope.text(node.subject)
@@ -293,7 +297,7 @@ class Interpreter:
                 return [world]
             ends = self.command(argv, scope)
             for end in ends if node.assignments else ():
-                restore(end, {assignment.name for assignment in node.assignments}, before[0])
+                end.restore({assignment.name for assignment in node.assignments}, before[0])
                 end.exported = before[1]
             return ends
 
@@ -327,21 +331,14 @@ class Interpreter:
             ends = self.run(body, [world.copy(arguments=tuple(argv[1:]))])
         _, names = self.calls.pop()
         for end in ends:
-            restore(end, names, variables)
+            end.restore(names, variables)
             end.arguments, end.leaving = arguments, "" if end.leaving == "return" else end.leaving
         return ends
-
-
-def restore(world: World, names: set[str], variables: dict[str, str | tuple[str, ...]]) -> None:
-    kept = {name: value for name, value in world.variables.items() if name not in names}
-    world.variables = kept | {name: variables[name] for name in names if name in variables}
 
 
 def _kinds(items: list[str]) -> list[str]:
     """A few values that stand for a long list."""
     if len(items) > _MAX_UNROLLED:
-        from safe_exec.shell.globs import blurred
-
         items = [blurred(i.pattern) if isinstance(i, Match) else NUMBER if numeric(i) else i for i in items]
         items = list(dict.fromkeys(items))
     return items or [NAME]

@@ -10,9 +10,11 @@ from safe_exec.analysis.scope import Scope
 from safe_exec.analysis.world import World
 from safe_exec.catalog.uses import Use, use
 from safe_exec.effects import Category
-from safe_exec.shell.values import ANY, known
+from safe_exec.shell.values import ANY, SUBSTITUTED_FILE, known
 
 _STDIN_FILES = ("-", "/dev/stdin")
+_LAUNCHERS = ("ace", "artisan", "console", "rails", "rake")  # the scripts that frameworks put in a project
+_LONGEST_CODE = 128_000
 
 
 def follow_nested(program: Program, uses: list[Use], stdin_role: str) -> list[Use]:
@@ -27,6 +29,8 @@ def follow_nested(program: Program, uses: list[Use], stdin_role: str) -> list[Us
         else:
             program.findings.uncertain = True
             uses.append(use(stdin_role, interpreter.stdin, *(from_stdin[0].values[1:] if from_stdin else ())))
+    elif stdin_role not in ("", "text") and any(u.role == "file" and u.value == SUBSTITUTED_FILE for u in code):
+        uses = [*uses, use(stdin_role, interpreter.substituted)]
     remaining: list[Use] = []
     pending = uses[::-1]
     while pending:
@@ -50,7 +54,7 @@ def _run(program: Program, nested: Use, consumes_stdin: bool) -> bool:
             findings.cannot_see(f"the {role} {words[0]}")
         findings.writes = True
         # A project's script is not the program that it happens to be named after.
-        if role != "file" or name.endswith((".py", "artisan", "console", "rails", "rake")):
+        if role != "file" or name.endswith(".py") or name in _LAUNCHERS:
             run_argv(program, words, located=True)
     elif role == "inside":
         _run_inside(program, words)
@@ -67,6 +71,7 @@ def _run(program: Program, nested: Use, consumes_stdin: bool) -> bool:
 
 def run_argv(program: Program, argv: list[str], located: bool = False) -> None:
     scope = Scope(program.interpreter, program.scope.world.copy())
+    argv = argv[argv[:1] == ["-"] :]  # as in `env - PROGRAM`
     while argv and "=" in argv[0] and argv[0].partition("=")[0].isidentifier():
         name, _, value = argv[0].partition("=")
         scope.assign(name, value)
@@ -97,7 +102,7 @@ def _run_script(program: Program, text: str, arguments: tuple[str, ...], consume
     interpreter.stdin, program.relayed = stdin, outputs.pop() if len(outputs) == 1 else ANY
     if program.launch.detached or program.reading.trait("detaches"):
         for server in interpreter.servers[servers:]:
-            program.findings.add(server.broken("it would outlive the test"))
+            program.findings.add(server.broken())
 
 
 def _run_inside(program: Program, argv: list[str]) -> None:
@@ -119,7 +124,9 @@ def _is_shadowed(program: Program, module: str) -> bool:
 
 def _read_code(program: Program, code: Use) -> list[Use]:
     language, home = code.role.removeprefix("code:"), program.places.home
-    program.interpreter.spend(len(code.value) / 50)
+    if len(code.value) > _LONGEST_CODE:
+        return [use("unseen", "inline code that is too long to read")]
+    program.interpreter.spend(len(code.value) / 20)
     reader = __import__(f"safe_exec.catalog.readers.{language}", fromlist=["read"])
     program.findings.uncertain |= language in ("python", "javascript", "perl")
     if language == "python":

@@ -17,11 +17,12 @@ from safe_exec.shell.values import ANY, known, quote, shown
 
 if TYPE_CHECKING:
     from safe_exec.analysis.interpreter import Interpreter
-    from safe_exec.analysis.programs import Launch, Program
+    from safe_exec.analysis.programs import Program
 
-_HOST_OPTIONS = ("--host", "--hostname", "--bind", "--listen", "--ip", "--address", "--addr", "-H", "-b")
-_BEYOND_LOOPBACK = "it would listen beyond loopback"
-_DETACHERS = ("nohup", "setsid", "daemonize")
+BEYOND_LOOPBACK = "it would listen beyond loopback"
+SYSTEM_PORT = "ports below 1024 are the system's"
+OUTLIVES = "it would outlive the test"
+DETACHERS = ("nohup", "setsid", "daemonize", "daemon")
 
 
 class Server(NamedTuple):
@@ -29,7 +30,7 @@ class Server(NamedTuple):
     words: list[str]  # its command line without what it says about listening
     fix: str  # arguments that set {host} and {port}
 
-    def broken(self, rule: str) -> Effect:
+    def broken(self, rule: str = OUTLIVES) -> Effect:
         host, port, _ = self.address
         usable = port.isdecimal() and FIRST_UNPRIVILEGED <= int(port) <= LAST_PORT and is_free(int(port))
         safe = self.fix.format(host="127.0.0.1", port=port if usable else free_port() or 0)
@@ -58,7 +59,7 @@ def follow_network(program: Program, uses: list[Use]) -> list[Use]:
             )
             program.need("network", "credentials")
             remaining += [Use("source", ["remote/" + use.value.rpartition(":")[2]])] * (use.role != "into")
-        elif not (reading.dry_run and use.role in ("into", "moved")):
+        elif not (reading.dry_run and use.role in ("into", "moved", "delete-tree")):
             remaining.append(use)
     if reading.entry.get("serves") or any(use.role == "listen" for use in uses):
         _serve(program, uses)
@@ -121,24 +122,6 @@ def _serve(program: Program, uses: list[Use]) -> None:
         _judge(program, server._replace(address=Address(host, port)), launch.detached or bool(daemon))
 
 
-def follow_unknown_server(launch: Launch) -> None:
-    """Whatever a program is, `--host 0.0.0.0` and `HOST=0.0.0.0` say where it would listen."""
-    scope, words, settings = launch.scope, list(launch.argv), []
-    for at, word in enumerate(launch.argv):
-        option, equals, value = word.partition("=")
-        following = launch.argv[at + 1] if launch.argv[at + 1 :] else ""
-        if option in _HOST_OPTIONS and (value if equals else following).partition(":")[0] == "0.0.0.0":
-            words[at + (not equals)] = words[at + (not equals)].replace("0.0.0.0", "127.0.0.1")
-        elif word == "--host" and following[:1] in ("", "-") and {"dev", "preview"} & set(launch.argv):
-            words[at] = "--host=127.0.0.1"
-    for name in sorted(scope.world.exported):
-        if name.rpartition("_")[2] in ("HOST", "HOSTNAME", "BIND") and scope.scalar(name) == "0.0.0.0":
-            settings.append(f"{name}=127.0.0.1")
-    if settings or words != launch.argv:
-        fix = " ".join([*settings, *(quote(shown(word)) for word in words)])
-        scope.findings.add(Effect(Category.B2, "serve", "0.0.0.0", _BEYOND_LOOPBACK, fix=fix))
-
-
 def _publish(program: Program, use: Use) -> None:
     """A container's `[host:]port:inner`."""
     *outer, inner = use.value.rsplit(":", 2)
@@ -153,7 +136,7 @@ def _publish(program: Program, use: Use) -> None:
 def _wrappers(program: Program) -> list[str]:
     outermost, argv = program.launch.outermost, program.launch.argv
     before = outermost[: -len(argv)] if outermost[-len(argv) :] == argv else []
-    kept = [word for word in before if word not in _DETACHERS]
+    kept = [word for word in before if word not in DETACHERS]
     return kept[1:] if kept and kept[0].startswith("-") else kept
 
 
@@ -164,13 +147,13 @@ def _judge(program: Program, server: Server, detached: bool, is_ours: bool = Tru
     if ANY in address.host:
         findings.cannot_see("it listens on an address that is known only when it runs")
     elif not address.is_loopback:
-        broken.append(_BEYOND_LOOPBACK)
+        broken.append(BEYOND_LOOPBACK)
     if 0 < port < FIRST_UNPRIVILEGED:
-        broken.append("ports below 1024 are the system's")
+        broken.append(SYSTEM_PORT)
     elif 0 < port <= LAST_PORT and not is_free(port) and not _in_session(program, port):
         broken.append("the port is in use")
     if detached:
-        broken.append("it would outlive the test")
+        broken.append(OUTLIVES)
     if broken:
         findings.add(server.broken("; ".join(broken)))
     elif FIRST_UNPRIVILEGED <= port < FIRST_EPHEMERAL:
@@ -178,6 +161,7 @@ def _judge(program: Program, server: Server, detached: bool, is_ours: bool = Tru
     if is_ours:
         findings.uncertain = True  # only a supervised server belongs to the session
         program.interpreter.servers.append(server)
+        program.interpreter.latest_server = server
 
 
 def _in_session(program: Program, port: int) -> bool:

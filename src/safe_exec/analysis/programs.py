@@ -32,6 +32,7 @@ _NEEDS = {
     Category.E: ("credentials", "network", "desktop"),
     Category.F: ("desktop",),
 }
+_HINTS = "0.0.0.0 :: host port addr listen bind open login auth dev start serve preview".split()
 _PRINTS = {"names": NAME + "\n", "number": NUMBER + "\n"}
 
 
@@ -61,19 +62,23 @@ def follow(launch: Launch, located: bool = False) -> str:
         findings.cannot_see(f"the program {path}" if known(path) else "a program that is chosen when it runs")
     if is_planted and entry is not None:
         findings.cannot_see(f"{path} is the project's own program, or may be")
-    if findings.part.unseen and launch.argv is launch.outermost and not findings.part.effects:
-        if any(word.startswith("--host") or "0.0.0.0" in word for word in launch.argv) or launch.scope.world.exported:
-            from safe_exec.analysis.network import follow_unknown_server
+    if findings.part.unseen and not findings.part.effects and _may_hint(launch):
+        from safe_exec.analysis.hints import follow_hints
 
-            follow_unknown_server(launch)
+        follow_hints(launch, is_unknown=entry is None)
     findings.programs[findings.program] = None
     findings.program = outer
     return ANY if is_planted else output
 
 
+def _may_hint(launch: Launch) -> bool:
+    words = " ".join(launch.argv)
+    return bool(launch.scope.world.exported) or any(hint in words for hint in _HINTS)
+
+
 def find_entry(scope: Scope, path: str) -> tuple[str, Table | None]:
     name = os.path.basename(path)
-    plain = name.lower().removesuffix(".exe").removesuffix(".sh").partition("@")[0]
+    plain = name.lower().removesuffix(".exe").partition("@")[0]
     for candidate in (name, plain, plain.rstrip("0123456789.-")):
         if entry := scope.interpreter.context.policy.entry(candidate):
             return candidate, entry
@@ -96,18 +101,15 @@ def _is_planted(launch: Launch) -> bool:
         scope.findings.writes |= not paths[0].startswith(_SYSTEM_FOLDERS)
         is_guard = paths[0] == os.path.realpath(sys.argv[0]) and paths[0] in files.places.listed("guarded")
         return not is_guard and any(not known(path) or files.places.is_ordinary(path) for path in paths)
-    for folder in (scope.scalar("PATH") or os.defpath).split(":"):
-        path = os.path.join(launch.cwd, folder, name)
-        if not known(path):
-            return True
-        if os.path.isfile(path):
-            real = os.path.realpath(path)
-            if real.startswith(_SYSTEM_FOLDERS) and path.startswith(_SYSTEM_FOLDERS):
-                return False
-            if name == "safe-exec" and real in files.places.listed("guarded"):
-                return False
-            return files.places.is_ordinary(real) or files.places.is_ordinary(os.path.realpath(path[: -len(name)]))
-    return False
+    path = scope.locate(name, launch.cwd)
+    if path is None or not known(path):
+        return path is not None
+    real = files.real(path)
+    if real.startswith(_SYSTEM_FOLDERS) and path.startswith(_SYSTEM_FOLDERS):
+        return False
+    if name == "safe-exec" and real in files.places.listed("guarded"):
+        return False
+    return files.places.is_ordinary(real) or files.places.is_ordinary(files.real(path[: -len(name)]))
 
 
 class Program:
@@ -249,4 +251,12 @@ class Program:
         self.findings.writes |= kind in ("lines", "names", "number") and self.interpreter.substituting > 0
         if kind in ("stdin", "lines") and set(reading.values("read", "read-tree")) <= {"-"} and stdin is not None:
             return stdin
+        if kind == "names" and (places := reading.values("read-tree", "list")):
+            return "".join(self._names_in(place) + "\n" for place in places)
         return _PRINTS.get(kind, ANY)
+
+    def _names_in(self, place: str) -> str:
+        """What a search prints for one of its operands. Only ls leaves out the folder."""
+        if self.reading.has(["-d"]) or self.files.is_file(os.path.join(self.cwd, place)) or "*" in shown(place):
+            return place
+        return NAME if self.reading.command[0].endswith("ls") else os.path.join(place, NAME)

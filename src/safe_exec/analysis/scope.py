@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import os
 
 from safe_exec.errors import LimitExceeded
 from safe_exec.lean import TYPE_CHECKING, wildcard
@@ -10,7 +10,7 @@ from safe_exec.shell.expand import Expander
 from safe_exec.shell.parser import Parser
 from safe_exec.shell.scanner import ParseError
 from safe_exec.shell.syntax import Arithmetic
-from safe_exec.shell.values import ANY, NAME, NUMBER, OWN_PID, known, numeric
+from safe_exec.shell.values import ANY, NAME, NUMBER, OWN_PID, SUBSTITUTED_FILE, known, numeric
 
 if TYPE_CHECKING:
     from safe_exec.analysis.interpreter import Interpreter
@@ -62,7 +62,7 @@ class Scope(Expander):
         if not name.isidentifier():  # as in `read 'a[$(id)]'`
             if not known(name):
                 self.findings.cannot_see("a variable with an unknown name")
-            self.compute(name.partition("[")[2])
+            self.compute(name.partition("[")[2], is_subscript=True)
             name, value = name.partition("[")[0], ANY
         if name in self.interpreter.integers:
             self.compute(text)
@@ -71,7 +71,7 @@ class Scope(Expander):
             raise LimitExceeded(f"the command sets more variables than the limit of {MAX_VARIABLES:,}")
         self.interpreter.spend(len(self.world.variables) / 2000)
         self.world.set(name, value)
-        if name.isupper() and text:
+        if name.isupper() and text not in ("", "/dev/null"):
             self._follow_setting(name, text)
 
     def _follow_setting(self, name: str, text: str) -> None:
@@ -98,7 +98,7 @@ class Scope(Expander):
             value = tuple(self.fields(assignment.items))
             value = (ANY,) if indexed else value
         if assignment.index is not None:
-            self.compute(self.text(assignment.index))
+            self.compute(self.text(assignment.index), is_subscript=True)
             value = (ANY,)
         elif assignment.append:
             old = self.lookup(assignment.name) or ""
@@ -114,22 +114,33 @@ class Scope(Expander):
         self.interpreter.substituting -= 1
         return output
 
-    def compute(self, expression: str, seen: frozenset[str] = frozenset()) -> None:
+    def as_file(self, content: str) -> str:
+        self.interpreter.substituted = content
+        return SUBSTITUTED_FILE
+
+    def locate(self, name: str, cwd: str) -> str | None:
+        """Where PATH leads to this program: a file, a path that is only partly known, or nowhere."""
+        paths = (os.path.join(cwd, folder, name) for folder in (self.scalar("PATH") or os.defpath).split(":"))
+        return next((path for path in paths if not known(path) or self.interpreter.files.is_file(path)), None)
+
+    def compute(self, expression: str, is_subscript: bool = False, seen: frozenset[str] = frozenset()) -> None:
         """Arithmetic evaluates a variable's value as an expression, and a subscript in it as a word."""
-        if not expression or numeric(expression):
+        if expression in ("", "@", "*") or numeric(expression):
             return
+        import re
+
         self.interpreter.spend(1 + len(expression) / 200)
         if ANY in expression or NAME in expression:
             self.findings.cannot_see("arithmetic on unknown text, which can run code")
-        if "$" in expression or "`" in expression:
+        if (is_subscript or "[" in expression) and ("$" in expression or "`" in expression):
             self.reexpand(expression)
         with self.interpreter.budget:
             for name in set(re.findall(r"[A-Za-z_]\w*", expression)) - seen:
                 value = self.lookup(name) or ""
-                self.compute(value if isinstance(value, str) else " ".join(value), seen | {name})
-        changed = r"(?:\+\+|--)\s*([A-Za-z_]\w*)|\b([A-Za-z_]\w*+)\s*(?:\+\+|--|(?:[-+*/%&|^]|<<|>>)?=(?!=))"
-        for before, after in re.findall(changed, expression):
-            self.world.set(before or after, NUMBER)
+                self.compute(value if isinstance(value, str) else " ".join(value), is_subscript, seen | {name})
+        changed = r"(?:\+\+|--)\s*+([A-Za-z_]\w*)|\b([A-Za-z_]\w*+)\s*+(?:\+\+|--|(?:[-+*/%&|^]|<<|>>)?=(?!=))"
+        if numbers := {before or after: NUMBER for before, after in re.findall(changed, expression)}:
+            self.world.variables = self.world.variables | numbers
 
     def reexpand(self, text: str) -> None:
         self.findings.uncertain = True

@@ -6,6 +6,8 @@ from safe_exec.lean import TYPE_CHECKING
 from safe_exec.shell.values import ANY, NUMBER, OWN_PID, numeric
 
 if TYPE_CHECKING:
+    from collections.abc import Set
+
     from safe_exec.shell.expand import Value
     from safe_exec.shell.syntax import Node
 
@@ -27,11 +29,17 @@ class World:
 
     def copy(self, **changes: object) -> World:
         twin = World.__new__(World)
-        twin.__dict__.update(self.__dict__, **changes)
+        twin.__dict__ = self.__dict__ | changes
         return twin
 
     def set(self, name: str, value: Value) -> None:
         self.variables = {**self.variables, name: value}
+
+    def restore(self, names: Set[str], earlier: dict[str, Value]) -> None:
+        if names:
+            self.variables = self.variables | {name: earlier[name] for name in names if name in earlier}
+            for name in names - earlier.keys():
+                self.variables.pop(name, None)
 
     def prints(self, text: str) -> None:
         if self.output is not None:
@@ -55,6 +63,13 @@ def settle(worlds: list[World]) -> list[World]:
     return [merge([world for world in distinct if world.leaving == way]) for way in ways]
 
 
+def by_folder(worlds: list[World]) -> list[World]:
+    groups: dict[tuple[str, str], list[World]] = {}
+    for world in worlds:
+        groups.setdefault((world.cwd, world.leaving), []).append(world)
+    return [merge(group) if group[1:] else group[0] for group in groups.values()]
+
+
 def same(one: World, other: World) -> bool:
     return one.__dict__ | {"succeeded": None} == other.__dict__ | {"succeeded": None}
 
@@ -69,7 +84,8 @@ def merge(worlds: list[World]) -> World:
         merged.exported &= world.exported
         if merged.variables != world.variables:
             ours, theirs = merged.variables, world.variables
-            merged.variables = {name: _either(ours.get(name), theirs.get(name)) for name in ours | theirs}
+            differing = {name for name, _ in ours.items() ^ theirs.items()}
+            merged.variables = ours | {name: _either(ours.get(name), theirs.get(name)) for name in differing}
         if merged.functions != world.functions:
             tables = (merged.functions, world.functions)
             merged.functions = {
@@ -80,8 +96,6 @@ def merge(worlds: list[World]) -> World:
 
 
 def _either(one: Value | None, other: Value | None) -> Value:
-    if one == other and one is not None:
-        return one
     if {one, other} == {OWN_PID, None}:
         return OWN_PID
     return NUMBER if all(isinstance(value, str) and numeric(value) for value in (one, other)) else ANY

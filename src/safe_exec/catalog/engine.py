@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # These take all the remaining words as one value; other variadic roles take each word by itself.
 WHOLE_ROLES = frozenset({"argv", "tool", "module", "file", "inside", "shell", "words"})
+_DEEPEST = 8  # subcommands; `same-as` can make a circle
 _INHERITED = ("needs", "installs", "port", "dialect", "reader")
 _CHANGING_ROLES = frozenset(
     "write write-tree mkdir delete delete-tree into moved linked chmod chown key secret pid".split()
@@ -107,7 +108,7 @@ class Reading:
 
     def _descend(self, word: str) -> bool:
         parent, subs = self.entry, self.entry.get("sub")
-        if not subs or not known(word):
+        if not subs or not known(word) or len(self.command) > _DEEPEST:
             return False
         word = word.lower() if self._styled("case-blind") else word
         sub = subs.get(word) or next((body for name, body in subs.items() if wildcard(name, word)), None)
@@ -127,7 +128,7 @@ class Reading:
         return True
 
     def _declared(self, option: str) -> bool:
-        return any(option in self.entry[kind] for kind in ("options", "flags", "telling"))
+        return option in self.entry["options"] or option in self.entry["flags"] or option in self.entry["telling"]
 
     def _option(self, at: int, word: str) -> int:
         option, equals, value = word.partition("=")
@@ -239,11 +240,15 @@ class Reading:
 
     def _only_asks_for_help(self) -> bool:
         words = self.argv[1:]
-        if words in (["--version"], ["-V"], ["-v"], ["-version"]):
-            return "version" in words[0] or not (
-                self.entry.get("effects") or self.entry.get("serves") or self.trait("unseen")
-            )
-        asked = "--help" in self.given
+        has_subcommands = "sub" in self.entry or len(self.command) > 1
+        if words in (["--version"], ["-version"]):
+            return True
+        if words in (["-V"], ["-v"]) and not self._declared(words[0]):
+            acts = self.entry.get("effects") or self.entry.get("serves") or self.trait("unseen")
+            return has_subcommands or not acts
+        # `shutdown -h` halts. Among tools with subcommands, those that give `-h` another meaning declare it.
+        short = words[-1:] in (["-h"], ["-help"]) and words[-1] in self.given and not self._declared(words[-1])
+        asked = "--help" in self.given or (short and has_subcommands and len(self.operands) < 2)
         # Tools from BSD take a late `--help` for a file name, and test runners load the project to answer.
         acts = any(use.role in _CHANGING_ROLES or use.role in WHOLE_ROLES for use in self.uses)
         loads = self.trait("unseen") and ("sub" not in self.entry or self.operands)

@@ -24,10 +24,11 @@ def expand_braces(word: Word) -> list[Word]:
         else:
             tokens.append(part)
     pending, words, work = [tokens], [], 0
+    length = sum(len(token) for token in tokens if isinstance(token, str))
     while pending:
         tokens = pending.pop()
         start, end, choices = _group(tokens)
-        work += len(tokens) * (len(choices) + 1)
+        work += (len(tokens) + length // 50) * (len(choices) + 1)
         if work > _MAX_WORK:
             raise LimitExceeded(f"brace expansion passes the limit of {_MAX_WORK:,} pieces")
         pending += [[*tokens[:start], *choice, *tokens[end + 1 :]] for choice in reversed(choices)]

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 
-from safe_exec.errors import LimitExceeded
 from safe_exec.lean import TYPE_CHECKING
 from safe_exec.shell import syntax
 from safe_exec.shell.syntax import Parameter, Part, Text, bare
-from safe_exec.shell.values import ANY, NUMBER, known
+from safe_exec.shell.values import ANY, NUMBER, check_size, known
 
 if TYPE_CHECKING:
     from safe_exec.shell.syntax import Word
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     Value = str | tuple[str, ...]
     Piece = tuple[str, bool] | None  # text and whether it is quoted; None ends a field
 
-MAX_VALUE = 2 << 20
+_EXPANDING = frozenset("{~*?[")
 
 
 class Expander:
@@ -32,7 +31,10 @@ class Expander:
     def substitute(self, body: syntax.Node) -> str:
         raise NotImplementedError
 
-    def compute(self, expression: str) -> None:
+    def as_file(self, content: str) -> str:
+        raise NotImplementedError
+
+    def compute(self, expression: str, is_subscript: bool = False) -> None:
         raise NotImplementedError
 
     def reexpand(self, text: str) -> None:
@@ -52,6 +54,13 @@ class Expander:
     def fields(self, words: list[Word]) -> list[str]:
         fields: list[str] = []
         for word in words:
+            if (
+                len(word) == 1
+                and isinstance(part := word[0], Text)
+                and (part.quoted or _EXPANDING.isdisjoint(part.text))
+            ):
+                fields.append(part.text)
+                continue
             variants = [word]
             if any(isinstance(p, Text) and not p.quoted and "{" in p.text for p in word):
                 from safe_exec.shell.braces import expand_braces
@@ -65,6 +74,7 @@ class Expander:
                     elif field:
                         fields += self._globbed(field)
                         field = []
+        self.spend(200 * len(fields))
         return fields
 
     def text(self, word: Word) -> str:
@@ -92,8 +102,7 @@ class Expander:
                 continue
             for count, value in enumerate(self._values(part)):
                 size += len(value) + 1
-                if size > MAX_VALUE:
-                    raise LimitExceeded(f"a word expands past the limit of {MAX_VALUE >> 20} MiB")
+                check_size(size)
                 if count:
                     pieces.append(None)
                 pieces += self._split(value) if split and not part.quoted else [(value, part.quoted)]
@@ -128,8 +137,7 @@ class Expander:
         if isinstance(part, syntax.CommandSubstitution):
             return (self.substitute(part.body).rstrip("\n"),)
         if isinstance(part, syntax.ProcessSubstitution):
-            self.substitute(part.body)
-            return ("/dev/fd/63",)
+            return (self.as_file(self.substitute(part.body)),)
         if isinstance(part, syntax.Arithmetic):
             self.compute(self.text(part.expression))
             return (NUMBER,)
@@ -141,7 +149,7 @@ class Expander:
         values = self._selected(parameter)
         operator, operands = parameter.operator, parameter.operands
         if parameter.prefix == "!" and parameter.index is None:
-            self.compute("".join(values or ()).partition("[")[2])  # the name may carry a subscript
+            self.compute("".join(values or ()).partition("[")[2], is_subscript=True)
             values = (ANY,)
         elif parameter.prefix:
             values = (NUMBER,)
@@ -168,7 +176,7 @@ class Expander:
         index = parameter.name if parameter.name in ("@", "*") else "0"
         if parameter.index is not None:
             index = self.text(parameter.index)
-            self.compute(index)
+            self.compute(index, is_subscript=True)
         if items is None or index == "@":
             return items
         if index == "*":

@@ -6,10 +6,11 @@ import os
 import re
 from fnmatch import fnmatchcase
 
-from safe_exec.shell.values import ANY, NAME, Match, known
+from safe_exec.shell.values import ANY, Match, blurred, known
 
 _MAX_ENTRIES = 20_000
 _MAX_MATCHES = 1_000
+_LONGEST_PATTERN = 1_000
 
 
 def to_pattern(pieces: list[tuple[str, bool]]) -> str:
@@ -20,14 +21,9 @@ def to_pattern(pieces: list[tuple[str, bool]]) -> str:
     )
 
 
-def blurred(pattern: str) -> str:
-    """The pattern as a value: whatever it may match."""
-    return re.sub(r"(?:[*?]|\[[^]/]+\])+", NAME, pattern)
-
-
 def expand_glob(pieces: list[tuple[str, bool]], cwd: str) -> list[str]:
     text, pattern = "".join(piece for piece, _ in pieces), to_pattern(pieces)
-    if not known(pattern) or not (pattern.startswith("/") or known(cwd)):
+    if not known(pattern) or len(pattern) > _LONGEST_PATTERN or not (pattern.startswith("/") or known(cwd)):
         return [blurred(pattern)]
     paths, budget = [""], _MAX_ENTRIES
     components = pattern.split("/")
@@ -57,7 +53,7 @@ def _names(folder: str, hidden: bool) -> list[str]:
 
 def edit(value: str, operator: str, pattern: str, replacement: str) -> str:
     """`${value#pattern}` and its kin."""
-    if ANY in value or not known(pattern) or len(value) > 500:
+    if ANY in value or not known(pattern) or len(value) + len(pattern) > _LONGEST_PATTERN:
         return ANY
     if operator in ("/", "//"):
         if re.search(r"[*?[]", pattern) or "&" in replacement or len(replacement) > 500:

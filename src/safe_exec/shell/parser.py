@@ -55,7 +55,7 @@ class Parser(Scanner):
 
     def _blanks(self) -> None:
         while True:
-            character = self.peek()
+            character = self.text[self.at : self.at + 1]
             if character in (" ", "\t"):
                 self.at += 1
             elif character == "#":
@@ -81,7 +81,7 @@ class Parser(Scanner):
 
     def _keyword(self) -> str:
         """The next word, if it is short enough to be a reserved one."""
-        ahead = self.peek(9)
+        ahead = self.text[self.at : self.at + 9]
         for length, character in enumerate(ahead):
             if character in WORD_ENDS:
                 return "" if ahead[length : length + 2] in ("<(", ">(") else ahead[:length]
@@ -89,7 +89,7 @@ class Parser(Scanner):
 
     def _take(self, keyword: str) -> bool:
         self._blanks()
-        return self._keyword() == keyword and self.accept(keyword)
+        return self.text.startswith(keyword, self.at) and self._keyword() == keyword and self.accept(keyword)
 
     def _block(self, closer: str) -> Node:
         body = Sequence(self._commands([]))
@@ -169,23 +169,24 @@ class Parser(Scanner):
         if keyword == "{":
             return self._block("}")
         if keyword in ("while", "until"):
-            return syntax.While(self._block("do"), self._block("done"), until=keyword == "until")
+            return syntax.While(self._block("do"), self._block("done"))
         return {"if": self._if, "case": self._case, "[[": self._test}.get(keyword, self._for)()
 
     def _if(self) -> Node:
         branches: list[tuple[Node, Node]] = []
         while not branches or self._take("elif"):
             branches.append((self._block("then"), Sequence(self._commands([]))))
+        if self._take("fi"):
+            return syntax.If(branches, Sequence([]))
         if self._take("else"):
             return syntax.If(branches, self._block("fi"))
-        if not self._take("fi"):
-            raise self.error("expected 'fi'")
-        return syntax.If(branches, Sequence([]))
+        raise self.error("expected 'fi'")
 
     def _for(self) -> Node:
         self._blanks()
         if (expression := self.arithmetic()) is not None:
-            return syntax.While(syntax.Test([[syntax.Arithmetic(expression)]]), self._loop_body())
+            header = syntax.Test([[syntax.Arithmetic(expression)]])
+            return Sequence([header, syntax.While(header, self._loop_body())])
         name = self.name()
         if not name or self.peek() not in WORD_ENDS:
             raise self.error("expected the loop's variable")
@@ -203,10 +204,8 @@ class Parser(Scanner):
         self._blanks()
         self.accept(";")
         self._newlines()
-        if self._take("do"):
-            return self._block("done")
-        if self._take("{"):
-            return self._block("}")
+        if opener := next(filter(self._take, ("do", "{")), None):
+            return self._block("done" if opener == "do" else "}")
         raise self.error("expected 'do'")
 
     def _case(self) -> Node:
@@ -320,7 +319,7 @@ class Parser(Scanner):
         self._newlines()
         while not self.accept(")"):
             if self.accept("["):
-                items.append([syntax.Arithmetic(self.subscript()), *self.word()])
+                items.append([syntax.Arithmetic([Text("[", True), *self.subscript()]), *self.word()])
             else:
                 items.append(self._required_word())
             self._newlines()
@@ -330,8 +329,9 @@ class Parser(Scanner):
 
     def _redirect(self) -> Redirect | None:
         self._blanks()
-        start = self.at
-        braced = self.accept("{")
+        if self.peek() not in "<>&{0123456789":
+            return None
+        start, braced = self.at, self.accept("{")
         descriptor = self.name()
         named = self.accept("}") and descriptor if braced else descriptor.isdigit()
         if not named or self.peek() not in ("<", ">"):

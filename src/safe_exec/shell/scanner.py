@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-import re
-
 from safe_exec.errors import LimitExceeded
 from safe_exec.lean import TYPE_CHECKING
-from safe_exec.shell.escapes import unescape
-from safe_exec.shell.syntax import (
-    Arithmetic,
-    CommandSubstitution,
-    Node,
-    Parameter,
-    Part,
-    ProcessSubstitution,
-    Text,
-)
+from safe_exec.shell.syntax import Arithmetic, CommandSubstitution, Node, Parameter, Part, ProcessSubstitution, Text
+from safe_exec.shell.values import unescape
 
 if TYPE_CHECKING:
     from safe_exec.shell.syntax import Word
@@ -27,7 +17,7 @@ NAME_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXY
 _SPECIAL_PARAMETERS = frozenset("@*#?-$!0123456789")
 _DEFAULTS = (":-", ":=", ":?", ":+", "-", "=", "?", "+")
 _OPERATORS = (*_DEFAULTS, "##", "#", "%%", "%", "//", "/#", "/%", "/", "^^", "^", ",,", ",", "@", ":")
-_NOT_PLAIN = re.compile(r"""[ \t\n;&|<>()\\'"$`}\]\[/]""")
+_SPECIAL_IN_WORDS = WORD_ENDS + "\\'\"$`}][/"
 
 
 class ParseError(Exception):
@@ -48,8 +38,8 @@ class Budget:
     def __exit__(self, *_: object) -> None:
         self.depth -= 1
 
-    def spend(self) -> None:
-        self.parts += 1
+    def spend(self, parts: int = 1) -> None:
+        self.parts += parts
         if self.parts > MAX_PARTS:
             raise LimitExceeded(f"the command has more words than the limit of {MAX_PARTS:,}")
 
@@ -58,6 +48,7 @@ class Scanner:
     def __init__(self, text: str, budget: Budget) -> None:
         self.text, self.at, self.budget = text, 0, budget
         self._not_arithmetic: set[int] = set()
+        self._maps: dict[str, bytes] = {}
 
     def substitution(self) -> Node:
         """Read commands up to and including the closing parenthesis."""
@@ -83,10 +74,19 @@ class Scanner:
         return ParseError(f"{problem} on line {self.text.count(chr(10), 0, self.at) + 1}")
 
     def name(self) -> str:
-        start = self.at
-        while self.peek() in NAME_CHARACTERS:
-            self.at += 1
-        return self.text[start : self.at]
+        text, start, end = self.text, self.at, self.at
+        while text[end : end + 1] in NAME_CHARACTERS:
+            end += 1
+        self.at = end
+        return text[start:end]
+
+    def _next_of(self, characters: str, start: int) -> int:
+        """Where one of these next stands, or the text's end. Compiling a pattern costs more than most parses."""
+        if characters not in self._maps:
+            zeroing = bytes.maketrans(characters.encode(), bytes(len(characters)))
+            unknowns_as_text = self.text.replace("\0", "?").encode("ascii", "replace")
+            self._maps[characters] = unknowns_as_text.translate(zeroing) + b"\0"
+        return self._maps[characters].find(0, start)
 
     def word(self, ends: str = WORD_ENDS, pair: str = "", literal_quotes: bool = False) -> Word:
         """Read up to an unquoted character of `ends` that is not inside a `pair` of brackets.
@@ -95,8 +95,7 @@ class Scanner:
         """
         word: Word = []
         depth = 0
-        while character := self.peek():
-            self.budget.spend()
+        while character := self.text[self.at : self.at + 1]:
             if character in "<>" and self.text.startswith("(", self.at + 1) and not literal_quotes:
                 self.at += 2
                 word.append(ProcessSubstitution(self.substitution()))
@@ -119,36 +118,37 @@ class Scanner:
             else:
                 if character in pair:
                     depth += 1 if character == pair[0] else -1
-                stop = _NOT_PLAIN.search(self.text, self.at + 1)
-                end = self.at + 1 if character in pair else stop.start() if stop else len(self.text)
+                end = self.at + 1 if character in pair else self._next_of(_SPECIAL_IN_WORDS, self.at + 1)
                 _append(word, self.text[self.at : end], literal_quotes)
                 self.at = end
+            self.budget.spend()
         return word
 
     def expansions(self, end: str = "") -> Word:
         """Read the inside of double quotes or, with no `end`, the body of a here-document."""
         word: Word = []
-        not_plain = re.compile(r'[\\"$`]')
-        while stop := not_plain.search(self.text, self.at):
+        special = "\\$`" + end
+        while 0 <= (stop := self._next_of(special, self.at)) < len(self.text):
             self.budget.spend()
-            if stop.start() > self.at:
-                word.append(Text(self.text[self.at : stop.start()], True))
-            self.at = stop.start()
+            if stop > self.at:
+                word.append(Text(self.text[self.at : stop], True))
+            self.at = stop
             if end and self.accept(end):
                 return word or [Text("", True)]
-            if stop[0] in "$`":
+            if self.peek() != "\\":
                 word += self._expansion(True, in_quotes=bool(end))
-            elif stop[0] == "\\" and (escaped := self.peek(2)[1:]) and escaped in "$`\\\n" + end:
+            elif (escaped := self.peek(2)[1:]) and escaped in special + "\n":
                 word.append(Text(escaped.strip("\n"), True))
                 self.at += 2
             else:
-                word.append(Text(stop[0], True))
+                word.append(Text("\\", True))
                 self.at += 1
         if end:
             raise self.error("a double quote is not closed")
         return [*word, Text(self.text[self.at :], True)]
 
     def inner(self, text: str) -> Scanner:
+        self.budget.spend(len(text) // 50)  # nested text is read again at each level
         return type(self)(text, self.budget)
 
     def arithmetic(self) -> Word | None:
@@ -161,6 +161,7 @@ class Scanner:
         if self.accept("))"):
             return expression
         self._not_arithmetic.add(start)
+        self.budget.spend((self.at - start) // 50)
         self.at = start
         return None
 
@@ -182,9 +183,11 @@ class Scanner:
 
     def _expansion(self, quoted: bool, in_quotes: bool) -> list[Part]:
         if self.accept("`"):
-            escape = r'\\([$`\\"])' if in_quotes else r"\\([$`\\])"
+            pieces = self._until("`", escapes=True).split("\\\\")
+            for escaped in '$`"' if in_quotes else "$`":
+                pieces = [piece.replace("\\" + escaped, escaped) for piece in pieces]
             with self.budget:
-                body = self.inner(re.sub(escape, r"\1", self._until("`", escapes=True))).script()
+                body = self.inner("\\".join(pieces)).script()
             return [CommandSubstitution(body, quoted)]
         self.at += 1
         while self.accept("\\\n"):

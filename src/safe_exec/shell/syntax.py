@@ -108,8 +108,10 @@ class If(Node):
 
 
 class While(Node):
-    def __init__(self, condition: Node, body: Node, until: bool = False) -> None:
-        self.condition, self.body, self.until = condition, body, until
+    """Or `until`: the interpreter follows both outcomes of the condition anyway."""
+
+    def __init__(self, condition: Node, body: Node) -> None:
+        self.condition, self.body = condition, body
 
 
 class For(Node):

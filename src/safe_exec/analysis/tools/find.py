@@ -1,4 +1,4 @@
-"""find: its start points and name tests become partly known paths for its actions."""
+"""find and fd: their start points and name tests become partly known paths for their actions."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import os
 
 from safe_exec.catalog.uses import use
 from safe_exec.lean import TYPE_CHECKING
-from safe_exec.shell.globs import blurred
-from safe_exec.shell.values import ANY, NAME
+from safe_exec.shell.values import ANY, NAME, blurred, check_size, filled_in
 
 if TYPE_CHECKING:
     from safe_exec.analysis.programs import Program
@@ -18,16 +17,47 @@ _WIDE_TESTS = ("-type", "-xtype", "-maxdepth", "-mindepth", "-printf", "-regexty
 _NARROW_TESTS = frozenset(
     """-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -ilname -size -perm -user -group
     -uid -gid -links -inum -samefile -fstype -newer -anewer -cnewer -used -mtime -atime -ctime -Btime -mmin -amin
-    -cmin""".split()
+    -cmin -context""".split()
 )
 _FLAGS = frozenset(
     """( ) ! , -a -and -o -or -not -print -print0 -ls -prune -quit -depth -d -xdev -mount -follow -daystart -true
     -false -readable -writable -executable -empty -nouser -nogroup -noleaf -ignore_readdir_race -delete
+    -noignore_readdir_race -warn -nowarn
     --help --version""".split()
 )
 
 
 def read(program: Program) -> None:
+    if program.reading.name.startswith("fd"):
+        _read_fd(program)
+    else:
+        _read_find(program)
+
+
+def _run(program: Program, command: list[str], path: str) -> None:
+    argv = filled_in(command, "{}", path)
+    program.scope.spend(sum(len(word) + 200 for word in argv))
+    program.reading.uses.append(use("argv", *argv))
+
+
+def _is_pruned(ahead: list[str]) -> bool:
+    """Whether a test picks what to skip, as in `-name a -prune -o ...`, and not what to act on."""
+    return "-prune" in ahead[:3] and ahead[ahead.index("-prune") + 1 :][:1] in (["-o"], ["-or"], [")"], [])
+
+
+def _read_fd(program: Program) -> None:
+    reading = program.reading
+    commands = [each.values for each in reading.uses if each.role == "argv"]
+    reading.uses = [each for each in reading.uses if each.role != "argv"]
+    for command in commands:
+        if ";" in command or any("{" in word.replace("{}", "") for word in command):
+            reading.unseen.append("fd's other placeholders and commands")
+        for root in reading.values("list") or ["."]:
+            _run(program, command if "{}" in "".join(command) else [*command, "{}"], os.path.join(root, NAME))
+        program.printed = ANY
+
+
+def _read_find(program: Program) -> None:
     reading, words = program.reading, program.launch.argv[1:]
     while words and words[0] in ("-H", "-L", "-P", "-E", "-x", "-s", "-O1", "-O2", "-O3"):
         words = words[1:]
@@ -49,7 +79,7 @@ def read(program: Program) -> None:
             reading.uses += [use("write", path) for path in argument]
             at += _WRITES[word]
         elif word in _NARROW_TESTS or word in _WIDE_TESTS or word.startswith("-newer"):
-            negated = words[at - 1 : at] in (["!"], ["-not"]) or "-prune" in words[at + 2 : at + 4]
+            negated = words[at - 1 : at] in (["!"], ["-not"]) or _is_pruned(words[at + 2 : at + 6])
             names += argument if word in ("-name", "-iname") and not negated else []
             narrowed |= word not in _WIDE_TESTS and not negated
             at += 1
@@ -60,6 +90,7 @@ def read(program: Program) -> None:
     if any(root.startswith(ANY) for root in roots):
         program.findings.uncertain = True  # it may be an action
     tails = [os.path.join(NAME, blurred(name)) for name in names] or [NAME]
+    check_size(len(tails) * sum(map(len, roots)) + len(roots) * sum(map(len, tails)))
     found = [os.path.join(root, tail) for root in roots for tail in tails]
     # With nothing to narrow it, what find removes is the start point itself.
     doomed = found if narrowed else [os.path.join(root, "*") for root in roots]
@@ -69,7 +100,7 @@ def read(program: Program) -> None:
         paths = doomed if os.path.basename(command[0]) in ("rm", "shred", "unlink") else found
         role = "delete-tree" if paths is doomed and not narrowed else ""
         for path in paths:
-            reading.uses += [use("argv", *(word.replace("{}", path) for word in command))]
+            _run(program, command, path)
             reading.uses += [use(role, path)] if role else []
     plain = not commands and "-printf" not in words and "-ls" not in words
     program.printed = "".join(path + "\n" for path in found) if plain else ANY

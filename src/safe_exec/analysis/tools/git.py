@@ -31,6 +31,7 @@ _COMMAND_KEYS = (
     "diff.external",
     "pager.*",
 )
+_STRATEGIES = frozenset("ort recursive resolve octopus ours subtree".split())  # any other is a program
 _NOTHING = ("", "false", "/dev/null")
 _READING_CONFIG = "--get --get-all --get-regexp --get-urlmatch -l --list".split()
 
@@ -49,6 +50,9 @@ def read(program: Program) -> None:
         _follow_settings(program)
     if subcommand == "checkout" and _names_paths(program, repository):
         program.effects.append("A discard uncommitted changes")
+    elif subcommand in ("checkout", "switch") and reading.operands and repository:
+        reset = [name for option in ("-B", "-C", "--force-create") for name in reading.given.get(option, ())]
+        program.effects += [f"A discard branch {name}" for name in reset if _is_branch(repository, name)]
     elif subcommand == "config":
         _config(program, repository)
     elif subcommand == "rev-parse" and "--show-toplevel" in reading.given:
@@ -86,6 +90,10 @@ def _follow_settings(program: Program) -> None:
             program.findings.uncertain |= value not in ("cat", "true", ":", "")
         elif not _harmless(program, key) and value not in _NOTHING:
             reading.unseen.append(f"the git setting {key}")
+            reading.uses += [use("script", f"git {value}")] if key.startswith("alias.") else []
+    if reading.command[-1] in ("merge", "pull", "rebase"):
+        strategies = {*reading.given.get("-s", ()), *reading.given.get("--strategy", ())}
+        reading.unseen += [f"the merge strategy {name}" for name in sorted(strategies - _STRATEGIES)]
 
 
 def _hooks(program: Program, repository: Repository, names: list[str]) -> None:
@@ -95,6 +103,13 @@ def _hooks(program: Program, repository: Repository, names: list[str]) -> None:
     for name in [*names, "reference-transaction", "post-index-change"]:
         if os.access(os.path.join(folder, name), os.X_OK):
             program.findings.cannot_see(f"the repository's {name} hook")
+
+
+def _is_branch(repository: Repository, name: str) -> bool:
+    folder, branch = repository.common_folder, f"refs/heads/{name}"
+    return known(name) and (
+        os.path.isfile(f"{folder}/{branch}") or f" {branch}\n" in read_text(folder + "/packed-refs")
+    )
 
 
 def _names_paths(program: Program, repository: Repository | None) -> bool:
@@ -108,11 +123,8 @@ def _names_paths(program: Program, repository: Repository | None) -> bool:
     if not known(word):
         program.findings.cannot_see("git checkout of something that is known only when it runs")
         return False
-    if repository:
-        branch = f"refs/heads/{word}"
-        packed = read_text(repository.common_folder + "/packed-refs")
-        if os.path.isfile(f"{repository.common_folder}/{branch}") or f" {branch}\n" in packed:
-            return False
+    if repository and _is_branch(repository, word):
+        return False
     stem, _, suffix = os.path.basename(word).rpartition(".")
     looks_like_file = bool(stem) and suffix.isalpha() and not stem[-1].isdigit()
     path = program.files.resolve(word, program.cwd)
@@ -123,14 +135,16 @@ def _config(program: Program, repository: Repository | None) -> None:
     reading, words = program.reading, program.reading.operands
     verb, words = (words[0], words[1:]) if words and "." not in words[0] else ("", words)
     edits = reading.has(["--unset", "--unset-all", "-e", "--edit", "--remove-section", "--rename-section"])
+    files = [*reading.given.get("-f", ()), *reading.given.get("--file", ())]
     if reading.has(_READING_CONFIG) or verb in ("get", "list") or not (edits or verb or len(words) > 1):
+        reading.uses += [use("read", file) for file in files]
         return
     key = words[0] if words else "settings"
     program.findings.writes = True
     program.effects += ["E store git's credentials"] * key.lower().startswith("credential.")
     if reading.has(["--global", "--system"]):
         program.effects.append(f"C change git {key}")
-    elif files := [*reading.given.get("-f", ()), *reading.given.get("--file", ())]:
+    elif files:
         reading.uses += [use("write", file) for file in files]
     elif repository and program.places.in_git_folder(repository.common_folder) == "":
         if not _harmless(program, key):

@@ -25,6 +25,8 @@ def read(program: Program) -> None:
             files.made.add(files.resolve(path, program.cwd))
     elif len(operands) != 1 or ANY in operands[0] or set(reading.given) - {"-f", "-m", "-e", "--"}:
         path = NAME if name == "basename" else ANY
+    elif name == "which":
+        path = program.scope.locate(operands[0], program.cwd) or ANY
     elif name == "basename":
         path = os.path.basename(operands[0].rstrip("/"))
     elif name == "dirname":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from safe_exec.catalog.uses import use
 from safe_exec.lean import TYPE_CHECKING
-from safe_exec.shell.values import ANY
+from safe_exec.shell.values import ANY, filled_in
 
 if TYPE_CHECKING:
     from safe_exec.analysis.programs import Program
@@ -22,12 +22,15 @@ def read(program: Program) -> None:
     program.findings.uncertain |= stdin != ANY and reading.has(["-0", "--null"]) and " " in stdin
     if placeholders:
         lines = list(dict.fromkeys(line.strip() for line in stdin.splitlines())) or [ANY]
-        reading.uses += [use("argv", *(word.replace(placeholders[0][0], line) for word in command)) for line in lines]
+        runs = (filled_in(command, placeholders[0][0], line) for line in lines)
     elif reading.has(["-n=1", "--max-args=1"]):
-        reading.uses += [use("argv", *command, item) for item in dict.fromkeys(stdin.split() or [ANY])]
+        runs = ([*command, item] for item in dict.fromkeys(stdin.split() or [ANY]))
     else:
         program.findings.uncertain |= reading.has(["-n", "--max-args", "-L", "-l"])
-        reading.uses.append(use("argv", *command, *stdin.split()))
+        runs = ([*command, *items] for items in [stdin.split()])
+    for argv in runs:
+        program.scope.spend(sum(len(word) + 200 for word in argv))
+        reading.uses.append(use("argv", *argv))
     program.findings.writes = True  # what comes down a pipe is known only roughly
     if len(reading.uses) > 1:
         program.printed = ANY

@@ -3,11 +3,11 @@
 import re
 
 from safe_exec.catalog.uses import Use, use
-from safe_exec.shell.escapes import unescape
-from safe_exec.shell.values import ANY
+from safe_exec.shell.values import ANY, unescape
 
-_TOKEN = re.compile(r'\\\n|#[^\n]*|"(?:\\.|[^"\\\n])*"|[\w.$]+|\|\||\|&|>>|[<>]=|\+\+|--|\S|\n')
-_REGEX = re.compile(r"/(?:\\.|\[\^?\]?(?:\[:\w+:\]|[^\]\n])*\]|[^/[\\\n])*/")
+_TOKEN = re.compile(r'\\\n|#[^\n]*|"(?:\\.|[^"\\\n])*"?|[\w.$]+|\|\||\|&|>>|[<>]=|\+\+|--|\S|\n')
+_REGEX = re.compile(r"/(?:\\.|\[(?>\^?\]?(?:\[:\w+:\]|[^\]\n])*)\]|[^/[\\\n])*/")
+_UNCLOSED = "a string or pattern with no end"
 _ENDS = (";", "}", "\n", ")", "")
 
 
@@ -39,9 +39,9 @@ def read(program: str) -> list[Use]:
             uses.append(use("script", ("" if alone else ANY) + unescape(tokens[at - 1][1:-1])))
         elif token == "|":
             uses.append(use("script", ANY if tokens[at + 1] == "getline" else string(at + 1)))
-        elif token in ("@", "|&", "ARGV", '"'):
+        elif token in ("@", "|&", "ARGV"):
             uses.append(use("unseen", f"awk's {token}"))
-    if ANY in program or "/inet" in program:
+    if ANY in program or "/inet" in program or _UNCLOSED in tokens:
         uses.append(use("unseen", "an awk program that the guard cannot read"))
     return uses
 
@@ -53,7 +53,10 @@ def _tokens(program: str) -> list[str]:
         last = tokens[-1] if tokens else ";"
         divides = (last[-1].isalnum() or last[-1] in '_)]"$.' or last in ("++", "--")) and last != "print"
         if found[0] == "/" and not divides:
-            found = _REGEX.match(program, found.start()) or found
+            if not (found := _REGEX.match(program, found.start())):
+                return [*tokens, _UNCLOSED]
+        elif found[0][0] == '"' and not found[0][1:].endswith('"'):
+            return [*tokens, _UNCLOSED]
         at = found.end()
         if not found[0].startswith(("#", "\\\n")):
             tokens.append("0" if found[0].startswith("/") and len(found[0]) > 1 else found[0])

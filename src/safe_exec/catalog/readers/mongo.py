@@ -14,6 +14,6 @@ _READING_CALL = re.compile(
 
 def read(code: str) -> list[Use]:
     code = re.sub(r"(?:admin|run)Command\(\s*(['\"]ping['\"]|\{\s*ping: ?1\s*\})\s*\)", "", code)
-    calls = re.findall(r"(\w+|[\])])\s*[(`]", code)
+    calls = re.findall(r"(\b\w++|[\])])\s*+[(`]", code)
     writes = ANY in code or re.search(r"\$(out|merge)\b", code) or not all(map(_READING_CALL.fullmatch, calls))
     return [use("effect", "D write {database}")] if writes else []

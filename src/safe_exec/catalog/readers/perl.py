@@ -8,11 +8,12 @@ from safe_exec.shell.values import known
 
 _PLAIN = re.compile(
     r"\s*(?:s([/#|!,~])(?:\\.|(?!\1)[^\\])*\1(?:\\.|(?!\1)[^\\])*\1[gimsx]*"
-    r"|print(?: (?:if|unless) /(?:\\.|[^/\\])*/i?)?)\s*(?:;|$)\s*",
+    r"|s\{[^{}\\]*\}\{[^{}\\]*\}[gimsx]*"
+    r"|print(?: (?:if|unless) /(?:\\.|[^/\\])*/i?(?: ?\.\. ?/(?:\\.|[^/\\])*/)?)?)\s*(?:;|$)\s*",
     re.DOTALL,
 )
 # Interpolation can run code: `@{[ ]}`, `${\ }`, `(?{ })`, and a variable's subscript.
-_INTERPOLATES = re.compile(r"[@$]\{(?!\d+\})|\(\?\??\{|\(\*\{|[@$][\w:$#]+(?:->)?[\[{]")
+_INTERPOLATES = re.compile(r"[@$]\{(?!\d+\})|\(\?\??\{|\(\*\{|[@$][\w:#]++(?:->)?[\[{]|\$\$[\[{-]")
 
 
 def read(code: str) -> list[Use]:

@@ -15,7 +15,7 @@ PURE_MODULES = frozenset(
     """.split()
 )
 # Importing these is harmless, but only the members listed below are.
-MIXED_MODULES = frozenset("os sys io pathlib shutil subprocess tempfile urllib importlib yaml".split())
+MIXED_MODULES = frozenset("os sys io pathlib shutil subprocess tempfile urllib importlib yaml socket sqlite3".split())
 PURE_MEMBERS = frozenset(
     """
     os.environ os.getenv os.getcwd os.listdir os.scandir os.walk os.stat os.lstat os.readlink os.sep os.linesep
@@ -24,6 +24,7 @@ PURE_MEMBERS = frozenset(
     sys.prefix sys.base_prefix sys.maxsize sys.byteorder sys.getsizeof sys.getdefaultencoding
     io.StringIO io.BytesIO pathlib.Path pathlib.PurePath pathlib.PurePosixPath shutil.which shutil.disk_usage
     subprocess.PIPE subprocess.DEVNULL subprocess.STDOUT subprocess.CalledProcessError
+    socket.gethostname sqlite3.sqlite_version sqlite3.Row sqlite3.Error sqlite3.OperationalError
     tempfile.gettempdir yaml.safe_load yaml.safe_load_all yaml.safe_dump yaml.dump yaml.YAMLError
     """.split()
 )
@@ -33,6 +34,7 @@ ESCAPES = frozenset(
     eval exec compile getattr setattr delattr globals locals vars breakpoint help
     os sys io posix subprocess shutil builtins bltns importlib codecs socket modules inspect operator types
     attrgetter methodcaller get_type_hints get_field vformat f_globals f_builtins f_locals
+    load_extension backup blobopen
     """.split()
 )
 # A function, and the roles of its leading arguments.
@@ -44,22 +46,38 @@ CALLS = {
     **_each("chmod", "os.chmod"),
     **_each("chown", "os.chown shutil.chown"),
     **_each("delete-tree write", "os.rename os.replace"),
+    **_each("text write", "os.symlink os.link"),
     **_each("moved into", "shutil.move"),
     **_each("source into", "shutil.copy shutil.copy2"),
     **_each("read-tree write", "shutil.copyfile shutil.copytree"),
     **_each("script", "os.system os.popen subprocess.getoutput subprocess.getstatusoutput"),
     **_each("pid", "os.kill os.killpg"),
     **_each("url", "urllib.request.urlopen urllib.request.Request requests.get requests.head httpx.get httpx.head"),
+    **_each("send", "requests.post requests.put requests.patch requests.delete"),
+    **_each("send", "httpx.post httpx.put httpx.patch httpx.delete"),
     **_each("url write", "urllib.request.urlretrieve"),
     **_each("host", "http.client.HTTPConnection http.client.HTTPSConnection smtplib.SMTP smtplib.SMTP_SSL"),
     **_each("host", "ftplib.FTP socket.create_connection socket.gethostbyname websockets.connect"),
+    **_each("host", "grpc.insecure_channel grpc.secure_channel imaplib.IMAP4_SSL telnetlib.Telnet"),
     **_each("listen", "socket.create_server http.server.HTTPServer http.server.ThreadingHTTPServer"),
     **_each("listen", "socketserver.TCPServer"),
     **_each("dbfile", "sqlite3.connect duckdb.connect"),
 }
 SPAWNS = frozenset(f"subprocess.{name}" for name in "run call check_call check_output Popen".split())
-SENDS = frozenset(f"{lib}.{verb}" for lib in ("requests", "httpx") for verb in ("post", "put", "patch", "delete"))
-HTTP_CLIENTS = frozenset(("requests", "httpx", "aiohttp", "urllib3"))
+# The names by which a call's first and second arguments may be given.
+KEYWORDS = (("path", "name", "src", "url", "host", "database", "command", "cmd"), ("dst", "filename"))
+PATH_ROLES = frozenset("read read-tree write delete delete-tree mkdir chmod chown moved source into".split())
+OPENS = frozenset("io.open codecs.open gzip.open tarfile.open zipfile.ZipFile".split())
+SAVES = frozenset("to_csv to_json to_parquet to_excel savefig save extractall".split())
+SAVING_PACKAGES = frozenset("pandas numpy matplotlib PIL tarfile zipfile".split())
+KEY_MAKERS = ("generate_key", "generate_private_key", "PrivateKey.generate", "RSA.generate", "RSAKey.generate")
+CLIENTS = frozenset("requests httpx aiohttp urllib3 websocket websockets pandas".split())
+REQUESTS = {
+    **_each("url", "get head Client AsyncClient ClientSession read_csv read_json read_html"),
+    **_each("send", "post put patch delete request stream"),
+    **_each("host", "connect create_connection ws_connect"),
+}
+CONNECTS = frozenset("connect create_engine Redis StrictRedis from_url MongoClient".split())
 PATH_METHODS = {
     **_each("write", "write_text write_bytes touch symlink_to hardlink_to"),
     **_each("read", "read_text read_bytes"),
@@ -73,16 +91,17 @@ EFFECTS = {
     **_each("B1 send Google Cloud", "google.cloud"),
     **_each("B1 send Azure", "azure"),
     **_each("B1 send a model API", "openai anthropic"),
-    **_each("B1 send Stripe", "stripe"),
+    **_each("B1 send a web service", "stripe slack_sdk twilio sendgrid github"),
     **_each("B1 connect an SSH host", "paramiko fabric"),
     **_each("B1 send a message queue", "pika kafka confluent_kafka paho"),
     **_each("E store a password", "keyring.set_password"),
     **_each("E read the keyring", "keyring.get_password"),
     **_each("F copy the clipboard", "pyperclip.copy"),
     **_each("F open a browser", "webbrowser"),
-    **_each("F open a window", "tkinter.Tk matplotlib.pyplot.show turtle"),
+    **_each("F open a window", "tkinter.Tk tkinter.messagebox matplotlib.pyplot.show turtle cv2.imshow"),
+    **_each("F open a window", "PyQt5.QtWidgets PyQt6.QtWidgets PySide6.QtWidgets pygame.display.set_mode"),
     **_each("F control the desktop", "pyautogui"),
-    **_each("F notify the desktop", "plyer notify2"),
+    **_each("F notify the desktop", "plyer notify2 win10toast pync"),
 }
 SQL_DIALECTS = {
     **_each("postgres", "psycopg psycopg2 asyncpg sqlalchemy"),

@@ -1,11 +1,8 @@
 """sed scripts: `w`, `r` and `e` reach beyond the text that they edit."""
 
-import re
-
 from safe_exec.catalog.uses import Use, use
 from safe_exec.shell.values import ANY, MARKS
 
-_BRACKET = r"\[\^?\]?(?:\[:\w+:\]|[^\]\n])*\]"
 _PLAIN = frozenset("{}=dDgGhHlnNpPqQxzF;!,~+$ \t\nIM0123456789") | frozenset(MARKS[1:])
 
 
@@ -33,9 +30,10 @@ def read(script: str) -> list[Use]:
         elif command == "e":
             uses.append(use("script", rest.strip(" ;") or ANY))
         elif command in ":btTv":
-            end = at + len(rest.partition(";")[0])
+            end = at + len(rest.lstrip().replace(" ", ";").replace("\t", ";").partition(";")[0])
+            end += len(rest) - len(rest.lstrip())
         elif command in "aic":
-            while script[:end].endswith("\\") and end < len(script):
+            while end < len(script) and _is_continued(script, end):
                 end = script.find("\n", end + 1) % (len(script) + 1)
         elif command != "#":
             at = -1
@@ -46,6 +44,11 @@ def read(script: str) -> list[Use]:
     return uses
 
 
+def _is_continued(script: str, end: int) -> bool:
+    line = script[script.rfind("\n", 0, end) + 1 : end]
+    return (len(line) - len(line.rstrip("\\"))) % 2 == 1
+
+
 def _skip(script: str, at: int, regex: bool) -> int:
     """From a delimiter to just after its twin, or -1."""
     delimiter = script[at : at + 1]
@@ -53,6 +56,15 @@ def _skip(script: str, at: int, regex: bool) -> int:
     while at < len(script):
         if script[at] == delimiter:
             return at + 1
-        bracket = re.compile(_BRACKET).match(script, at) if regex and script[at] == "[" else None
-        at = bracket.end() if bracket else at + 1 + (script[at] == "\\")
+        at = _skip_bracket(script, at) if regex and script[at] == "[" else at + 1 + (script[at] == "\\")
     return -1
+
+
+def _skip_bracket(script: str, at: int) -> int:
+    """To just after a bracket expression, inside which the delimiter is an ordinary character."""
+    at += 1 + script.startswith("^", at + 1)
+    at += script.startswith("]", at)
+    while at < len(script) and script[at] != "]":
+        is_class = script.startswith(("[:", "[.", "[="), at)
+        at = script.find(script[at + 1] + "]", at + 2) % (len(script) + 1) + 2 if is_class else at + 1
+    return at + 1

@@ -13,6 +13,7 @@ from safe_exec.shell.values import ANY, MARKS
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 WRITE = use("effect", "D write {database}")
+_LONGEST = 50_000  # sqlglot reads about 100 kB a second
 _READS = (exp.Query, exp.Describe, exp.Show, exp.Use, exp.Transaction, exp.Commit, exp.Rollback, exp.Values)
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Create, exp.Drop)
 _READING_FUNCTION = re.compile(
@@ -32,7 +33,14 @@ _READING_CLIENT_COMMAND = re.compile(
     r"|separator|nullvalue|print|stats|eqp|explain|bail|echo|timeout|changes)"
     r"|\\([dlz]\w*\+?|x|q|t|a|c|connect|conninfo|timing|pset|echo|s[fv]\+?|[?h])"
 )
-_EXPLAIN = re.compile(r"^explain\s+(\([^)]*\)|query\s+plan\b|analy[sz]e\b|verbose\b|\s)*", re.IGNORECASE)
+_PATHS = {
+    "dbfile": r"(?i)\battach\s++(?:database\s++)?'([^']*)'",
+    "write": r"(?i)\b(?:vacuum\s++into|writefile\s*+\()\s*+'([^']*)'",
+    "read": r"(?i)\breadfile\s*+\(\s*+'([^']*)'",
+}
+_EXPORT = r"(?i)(?:\(([^\\]*)\)|[\w.]+) to (?:stdout|'([^'|~]+)')(?: [\w (),]{0,99})?;?"
+_OWN_SETTING = re.compile(r"(?i)set\s+(local\s+|session\s+)?(\w+_timeout|search_path|time\s*zone|names)\b[^()]*$")
+_EXPLAIN = re.compile(r"^explain\s++(\([^)]*\)|query\s+plan\b|analy[sz]e\b|verbose\b|\s)*", re.IGNORECASE)
 
 
 def read(text: str, dialect: str) -> list[Use]:
@@ -42,11 +50,14 @@ def read(text: str, dialect: str) -> list[Use]:
             uses += _client_command(*[*line.split(maxsplit=1), ""][:2])
         else:
             statements.append(line)
-    sql = re.sub(r"\\G\s*$", ";", "\n".join(statements), flags=re.MULTILINE)
-    if re.search(r"(?i)\b(attach|load_extension|writefile|readfile|edit|vacuum\s+into|install|copy)\b", sql):
+    sql = re.sub(r"\\G[ \t]*+$", ";", "\n".join(statements), flags=re.MULTILINE)
+    uses += [use(role, path) for role, pattern in _PATHS.items() for path in re.findall(pattern, sql)]
+    if re.search(r"(?i)\b(load_extension|writefile|edit)\s*+\(", sql):
+        uses.append(use("unseen", "SQL that writes files or loads code"))
+    elif re.search(r"(?i)\b(attach|readfile|vacuum\s+into|install|copy)\b", sql):
         uses.append(use("uncertain", "SQL that can reach files"))
     try:
-        reads = all(_reads(statement, dialect) for statement in _statements(sql, dialect))
+        reads = len(sql) <= _LONGEST and all(_reads(statement, dialect) for statement in _statements(sql, dialect))
     except (sqlglot.errors.SqlglotError, RecursionError):
         reads = False
     return uses if reads else [*uses, WRITE]
@@ -58,6 +69,8 @@ def _client_command(name: str, argument: str) -> list[Use]:
     if name in (".output", ".once", ".backup", ".save", "\\o"):
         target = argument.strip("'\"")
         return [use("script", target[1:]) if target.startswith("|") else use("write", target or "/dev/stdout")]
+    if name == "\\copy" and (export := re.fullmatch(_EXPORT, argument)):
+        return [*read(export[1] or "", "postgres"), use("write", export[2] or "/dev/stdout")]
     if _READING_CLIENT_COMMAND.fullmatch(name) and not re.search(r"[`\\]", argument):
         return []
     return [WRITE, use("unseen", f"the client command {name}")]
@@ -70,7 +83,7 @@ def _statements(sql: str, dialect: str) -> list[str]:
 
 
 def _reads(statement: str, dialect: str) -> bool:
-    if _READING_PRAGMA.match(statement) or re.match(r"(?i)show\s[^\\]*$", statement):
+    if _READING_PRAGMA.match(statement) or _OWN_SETTING.match(statement) or re.match(r"(?i)show\s[^\\]*$", statement):
         return True
     tree = sqlglot.parse(_EXPLAIN.sub("", statement), dialect)[0]
     if tree is None:
