@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from pathlib import Path
 
@@ -127,6 +128,7 @@ def _lint(options: Namespace) -> int:
     for finding in () if options.sarif else findings:
         print(json.dumps(finding.as_json()) if options.json else finding)
     if problems:
+        sys.stdout.flush()  # an error ends the process with no flush
         raise BadInput("\n".join(problems))
     return int(bool(findings))
 

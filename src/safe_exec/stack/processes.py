@@ -15,13 +15,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from safe_exec.errors import GUARD_FAILED, GuardError
+from safe_exec.host import proc
 from safe_exec.sandbox import kernel as k
 from safe_exec.sandbox import lifecycle
 from safe_exec.sandbox.foreground import FORWARDED, Forwarding, Unavailable
 from safe_exec.stack import folders
+
+if TYPE_CHECKING:
+    import psutil
 
 LINUX = sys.platform == "linux" and k.IS_SUPPORTED
 Provider = Callable[[Callable[[], bool]], AbstractContextManager[Any]]  # is given a test for "the run is over"
@@ -171,10 +175,23 @@ def _watch(runner: int, lifeline: int, ended: int) -> int:
                 return os.waitstatus_to_exitcode(child[1])
 
 
+def kill_each(is_stray: Callable[["psutil.Process"], bool]) -> bool:
+    """For what a dead run has left with no parent. Says whether all could be killed."""
+    import psutil
+
+    succeeded = True
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and is_stray(process):
+                try:
+                    process.kill()
+                except psutil.AccessDenied:
+                    succeeded = False
+    return succeeded
+
+
 def _descendants() -> list[int]:
     if LINUX:
-        from safe_exec.host import proc
-
         return lifecycle.alive(proc.descendants(os.getpid()))
     from safe_exec.host.processes import descendants
 

@@ -12,7 +12,7 @@ from safe_exec.guard import Guard, Purpose
 from safe_exec.guard.running import plan_for
 from safe_exec.stack import folders, servers
 from safe_exec.stack.names import LOOPBACK, BadInput, Run
-from safe_exec.stack.processes import kept
+from safe_exec.stack.processes import kept, kill_each
 
 DECLARATION = ".safe-exec-stack.toml"
 Execute = Callable[[list[Effect], dict[str, str]], int]  # judges and runs the command, given these and its variables
@@ -49,7 +49,7 @@ def run_stack(
         provided.append(starts_containers(compose))
     elif services := services_for(project, category) if services is None else services:
         stack = servers.running(run, services, plan_for(guard, assessment))
-    folders.sweep(scratch.parent, "")
+    folders.sweep(scratch.parent, "", lambda old: kill_each(lambda each: each.environ().get("TEST_TMP") == str(old)))
     with stack as (variables, ports):
         provided += [Effect(Category.B1, "connect", f"{LOOPBACK}:{port}") for port in ports]
         return kept(lambda: execute(provided, environment | variables), scratch)

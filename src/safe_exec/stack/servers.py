@@ -17,7 +17,7 @@ from safe_exec.sandbox.foreground import Unavailable, is_nested
 from safe_exec.sandbox.plan import Plan
 from safe_exec.stack import confinement, folders, programs
 from safe_exec.stack.names import LOOPBACK, Run, secret
-from safe_exec.stack.processes import LINUX, die_with_parent, hosted, stop_descendants
+from safe_exec.stack.processes import LINUX, die_with_parent, hosted, kill_each, stop_descendants
 
 _PREFIX = "safe-exec-stack-"
 _PATIENCE = 120  # seconds
@@ -110,14 +110,8 @@ def running(run: Run, services: list[str], plan: Plan) -> Iterator[Stack]:
 
 def _stop_strays(folder: Path) -> bool:
     """A server's processes work in its folder, which tells them from any that have since got their ids."""
-    import psutil
-
-    for process in psutil.process_iter(["name", "cwd"]):
-        is_server = (process.info["name"] or "").startswith(("postgres", "redis-server", "valkey-server"))
-        if is_server and Path(process.info["cwd"] or "/").is_relative_to(folder.resolve()):
-            with suppress(psutil.Error):
-                process.kill()
-    return True
+    names = ("postgres", "redis-server", "valkey-server")
+    return kill_each(lambda each: each.name().startswith(names) and Path(each.cwd()).is_relative_to(folder.resolve()))
 
 
 class _Servers:
@@ -146,10 +140,14 @@ class _Servers:
 
         environment = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
         with open(self._folder / f"{name}.log", "wb") as log:
-            process = subprocess.Popen(
-                argv, stdin=subprocess.PIPE, stdout=log, stderr=log, bufsize=0, cwd=self._folder,
-                env=environment | {"TZ": "UTC", "LC_ALL": _LOCALE}, preexec_fn=prepare,
-            )  # fmt: skip
+            try:
+                process = subprocess.Popen(
+                    argv, env=environment | {"TZ": "UTC", "LC_ALL": _LOCALE},
+                    stdin=subprocess.PIPE, stdout=log, stderr=log, bufsize=0, cwd=self._folder, preexec_fn=prepare,
+                )  # fmt: skip
+            except OSError as error:
+                remedy = "; root runs it as nobody, so install it where every user can read it" * (os.geteuid() == 0)
+                raise GuardError(f"{argv[0]} did not start: {error.strerror}{remedy}") from None
         assert process.stdin
         with suppress(BrokenPipeError), process.stdin:  # its log will say why it has gone
             process.stdin.write(stdin.encode())

@@ -11,8 +11,8 @@ _COMMENT = re.compile(r"\s*(?:#|//|/\*|\*\s|--\s)")
 _STORE_PORTS = "5432|5433|3306|6379|6380|27017|5672|9092|9200|11211|1433|9042|4222"
 _ADDRESS = re.compile(
     r"(?<![\w+])(?:postgres(?:ql)?|mysql|mariadb|rediss?|valkey|mongodb|amqps?|sqlserver|mssql|nats)(?:\+\w+)?://"
-    r"(?:[^\s/@\"']*@)?(?:[a-z0-9][\w.-]*|\[::1\])(?::\d+)?(?=[/?\"'`\s]|$)"
-    rf"|(?:localhost|127\.0\.0\.1|[\"'(][a-z][\w.-]*):(?:{_STORE_PORTS})\b"
+    r"(?:[^\s/@\"']*@)?(?![\w.-]*\b(?:example|invalid)\b)(?:[a-z0-9][\w.-]*|\[::1\])(?::\d+)?(?=[/?\"'`\s]|$)"
+    rf"|(?:localhost|127\.0\.0\.1|[\"'(][a-z][\w-]*):(?:{_STORE_PORTS})\b"
     rf"|port[\"']?\s*(?:=>|[=:])\s*[\"']?(?:{_STORE_PORTS})\b"
     rf"|[\"'](?:localhost|127\.0\.0\.1)[\"'],\s*(?:{_STORE_PORTS})\b"
     r"|\bhost=(?:localhost|127\.0\.0\.1)\b[^\n$%{]{0,80}\b(?:dbname|database)=",

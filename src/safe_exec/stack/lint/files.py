@@ -68,4 +68,5 @@ def is_prose(path: Path) -> bool:
 
 
 def is_spec(words: set[str]) -> bool:
-    return bool(words & _SPECS)
+    """Not the records that are kept beside one."""
+    return bool(words & _SPECS) and not words & {"report", "tasks", "scopes", "research", "checklists", "quickstart"}

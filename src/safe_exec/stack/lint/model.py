@@ -112,6 +112,8 @@ def _identity(item: Node, key: str) -> object:
 
 
 def merge(base: Node, other: Node, key: str = "") -> Node:
+    if base.items is not None and other.fields:  # Compose does not reset one NAME=VALUE of a list
+        other = replace(other, fields={name: value for name, value in other.pairs() if value.tag != "!reset"})
     base, other = _as_mapping(base, key), _as_mapping(other, key)
     if other.tag in ("!override", "!reset") or base.tag == "!reset" or key in _REPLACED:
         return other

@@ -1,10 +1,14 @@
 """Rules for policies and feature specs. They match wording, so they can miss a paraphrase."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import accumulate
 
 from safe_exec.stack.lint.findings import Finding, Source
 
+_BREAK = re.compile(r"[\s>]*(?:$|[-*+] |\d+[.)] |[#|]|```)")
+_WARNING = re.compile(r"anti-?patterns?|forbidden|prohibited|\b(?:do not|don'?ts?|not to do|never|must not)\W*$")
 _CLEAN = r"clean(?:s|ed|ing)?[ -]?(?:\w+ ){0,3}?up"
 _LOOPHOLES = re.compile(
     rf"""(?:ephemeral|disposable|throwaway|temporary|isolated)\b.{{0,80}}\bor,? (?:\w+ ){{0,4}}{_CLEAN}"""
@@ -25,7 +29,9 @@ _REJECTS = re.compile(
 )
 _DENIES = re.compile(r"\b(?:never|not|cannot|no|avoid|instead of|rather than)\b|n't\b")
 _STORAGE = re.compile(r"test|ephemeral|disposable|\b(?:dev|database|db)\b")
-_KINDS = r"(?:tables?(?! (?:of|component|view|row|column|header))|queues?|buckets?|search index(?:es)?)\b"
+_KINDS = (
+    r"(?:tables?(?![ -](?:of|component|view|row|column|header|test|driven))|queues?|buckets?|search index(?:es)?)\b"
+)
 _ENTITY = re.compile(
     r"\bcreate table\b(?! of)"
     r"|\b(?:new|adds?|added|adding|introduces?|introducing|creates?) (?:an? |the |two |three |new )+"
@@ -45,45 +51,48 @@ _DECLARATIONS = {
 }
 
 
-def _statements(source: Source) -> Iterator[tuple[list[tuple[int, int]], str]]:
-    """Each paragraph, item or row as one plain line, with where each of its source lines begins in it."""
-    starts: list[tuple[int, int]] = []
-    text = ""
-    for number, line in enumerate([*source.lines, ""], 1):
-        if starts and re.match(r"[\s>]*(?:$|[-*+] |\d+[.)] |[#|]|```)", line):
-            yield starts, text
-            starts, text = [], ""
-        starts.append((len(text), number))
-        text += " ".join(re.sub(r"^[\s>]+|[*`]|(?<!\w)_+|(?<!_)_+(?!\w)", "", line).lower().split()) + " "
+def _plain(line: str) -> str:
+    return " ".join(re.sub(r"^[\s>]+|[*`]|(?<!\w)_+|(?<!_)_+(?!\w)", "", line).split()) + " "
 
 
-def _matches(source: Source, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
-    """The line where each match ends, and its sentence."""
-    for starts, text in _statements(source):
-        for sentence in re.finditer(r"(?:[^.!?]|[.!?](?! ))+", text):
-            if found := pattern.search(sentence[0]):
-                end = sentence.start() + found.end()
-                yield max(number for start, number in starts if start < end), sentence[0]
+def _statements(source: Source) -> Iterator[tuple[int, list[str]]]:
+    """The first line and the lines of each paragraph, item or row, less the sections that list what not to do."""
+    first, lines, is_warning = 1, list[str](), False
+    for number, line in enumerate([*map(str.lower, source.lines), ""], 1):
+        if lines and _BREAK.match(line):
+            yield from [(first, lines)] * (not is_warning)
+            first, lines = number, []
+        if re.match("#+ ", line):
+            is_warning = bool(_WARNING.search(line))
+        lines.append(line)
+
+
+def _matches(source: Source, pattern: re.Pattern[str], *clues: str) -> Iterator[tuple[int, str]]:
+    """The line where each match ends, and its sentence. Only a statement with one of the clues can match."""
+    for first, lines in _statements(source):
+        if any(clue in line for line in lines for clue in clues):
+            plain = list(map(_plain, lines))
+            ends = list(accumulate(map(len, plain)))
+            for sentence in re.finditer(r"(?:[^.!?]|[.!?](?! ))+", "".join(plain)):
+                if found := pattern.search(sentence[0]):
+                    yield first + bisect_left(ends, sentence.start() + found.end()), sentence[0]
 
 
 def policy_findings(source: Source) -> Iterator[Finding]:
-    for line, sentence in _matches(source, _LOOPHOLES):
+    for line, sentence in _matches(source, _LOOPHOLES, "clean"):
         if _STORAGE.search(sentence) and not _REJECTS.search(sentence):
             fix = "require ephemeral storage, and forbid isolation by cleaning up"
             yield Finding(source, line, "cleanup-policy", "this accepts cleaning up in place of ephemeral storage", fix)
-    for line, sentence in _matches(source, _DEV_STORE):
+    for line, sentence in _matches(source, _DEV_STORE, "dev ", "dev*", "development", "staging", "production"):
         if not _REJECTS.search(sentence) and not _DENIES.search(sentence):
             fix = "give them a stack of their own: safe-exec stack run"
             yield Finding(source, line, "dev-store", "this sends tests to a store that outlives them", fix)
 
 
 def spec_findings(source: Source) -> Iterator[Finding]:
-    added = [
-        line
-        for line, sentence in _matches(source, _ENTITY)
-        if not re.search(r"\bno new|\bnot? (?:add|introduce|create)", sentence)
-    ]
-    text = " ".join(statement for _, statement in _statements(source))
+    mentions = _matches(source, _ENTITY, "table", "queue", "bucket", "index")
+    added = [line for line, sentence in mentions if not re.search(r"\bno new|\bnot (?:add|introduce|create)", sentence)]
+    text = _plain(source.text.lower()) if added else ""
     if added and (absent := [name for name, clue in _DECLARATIONS.items() if not re.search(clue, text)]):
         message = "this adds a persistent entity, and the spec does not say how tests isolate it"
         yield Finding(source, added[0], "entity-declarations", message, "declare " + "; ".join(absent))

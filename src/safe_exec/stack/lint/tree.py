@@ -60,11 +60,10 @@ class Node:
         """Replace a stretch of the value, if the source spells it as it reads."""
         first, last = self.span
         old, written = self.text[start:end], self.source.text[first:last]
-        # Counting from the end passes over any anchor, and over a name that the value was split from.
-        pieces = written.rsplit(old, later + 1) if (later := self.text[end:].count(old)) >= 0 and old else []
-        if len(pieces) != later + 2 or written.count(old) < self.text.count(old):
+        if not old or written.count(old) < self.text.count(old):
             return ()
-        at = first + len(pieces[0])
+        # Counting from the end passes over any anchor, and over a name that the value was split from.
+        at = first + len(written.rsplit(old, self.text[end:].count(old) + 1)[0])
         if self.is_plain and self.in_flow and "{" in text:
             if written[0] in "&!" or set(written) & set('"\\\n'):
                 return ()
@@ -121,7 +120,8 @@ class _Builder:
             node.size += child.size + len(child.text) // 100
             self._depths[node] = max(self._depths.get(node, 0), self._depths.get(child, 0) + 1)
             if node.size > MAX_NODES:
-                raise node.error(f"with its aliases expanded, this holds more than the limit of {MAX_NODES:,} values")
+                here = Node(self._source, event.start_mark.line + 1)
+                raise here.error(f"with its aliases expanded, the file passes the limit of {MAX_NODES:,} values here")
         if isinstance(start, events.SequenceStartEvent):
             node.items = children
             return
