@@ -1,9 +1,10 @@
 """`safe-exec approve`"""
 
 import os
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentTypeError
 
 from safe_exec.cli import say, working_folder
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import homely, printable, shorten
 from safe_exec.errors import NEEDS_PERMISSION
 from safe_exec.guard import Guard
@@ -30,7 +31,12 @@ def lacks_a_human(guard: Guard, command: str) -> bool:
 
 
 def main(arguments: list[str]) -> int:
-    parser = ArgumentParser("safe-exec approve", description="Show pending requests, and read a restatement.")
+    parser = parser_for(
+        "approve",
+        "Show pending requests, and read a restatement.",
+        "safe-exec approve",
+        "safe-exec approve 3f9c01ab --for 30m",
+    )
     parser.add_argument("id", nargs="?", default="", help="show only this request")
     parser.add_argument(
         "--for",

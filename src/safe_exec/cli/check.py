@@ -4,10 +4,10 @@ import gc
 import json
 import os
 import sys
-from argparse import ArgumentParser
 from typing import Any
 
 from safe_exec.cli import working_folder
+from safe_exec.cli.usage import parser_for
 from safe_exec.decision import ALLOW, ASK, judge
 from safe_exec.display import printable, shorten
 from safe_exec.effects import Effect
@@ -17,7 +17,12 @@ from safe_exec.messages import describe
 
 
 def main(arguments: list[str]) -> int:
-    parser = ArgumentParser("safe-exec check", description="Explain a command's verdict. Nothing is run or recorded.")
+    parser = parser_for(
+        "check",
+        "Explain a command's verdict. Nothing is run or recorded.",
+        'safe-exec check "git stash drop && npm test"',
+        'safe-exec check --json "rm -rf build"',
+    )
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("command", nargs="?", help="shell text, as one argument")
     source.add_argument("--batch", action="store_true", help='read {"id", "command"} lines, and answer each')

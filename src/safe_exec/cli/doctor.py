@@ -3,11 +3,11 @@
 import json
 import os
 import sys
-from argparse import ArgumentParser
 
 from safe_exec import __version__
 from safe_exec.agents import health
 from safe_exec.cli import working_folder
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import homely, printable
 from safe_exec.guard import Guard
 from safe_exec.guard.canaries import probe_categories
@@ -16,7 +16,7 @@ from safe_exec.sandbox.foreground import is_nested
 
 
 def main(arguments: list[str]) -> int:
-    parser = ArgumentParser("safe-exec doctor", description="Run canaries to see what this machine enforces.")
+    parser = parser_for("doctor", "Run canaries to see what this machine enforces.", "safe-exec doctor")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each line")
     options, guard = parser.parse_args(arguments), Guard(working_folder(), os.environ)
     rows = [

@@ -14,7 +14,10 @@ from safe_exec.lean import from_json, signal, to_json
 USAGE = """\
 usage: safe-exec hook claude|codex|gemini
 
-Answer one hook event, given as JSON on stdin. `safe-exec install` makes the agent call this."""
+Answer one hook event, given as JSON on stdin. `safe-exec install` makes the agent call this.
+
+examples:
+  safe-exec hook claude < event.json"""
 DEADLINE = 10  # seconds; `install` gives the client a longer timeout
 BLOCK = 2  # with a reason on stderr, the one status that blocks in every client
 

@@ -4,12 +4,13 @@ import difflib
 import os
 import shutil
 import subprocess
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Namespace
 
 from safe_exec.agents import launchers, settings
 from safe_exec.agents.clients import CLAUDE, CLIENTS, CODEX, PREFIX_VARIABLE, Client
 from safe_exec.agents.settings import Settings, SettingsFile
 from safe_exec.cli import say
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import homely, printable
 from safe_exec.errors import GuardError
 from safe_exec.host.places import find_project
@@ -17,10 +18,8 @@ from safe_exec.policy.folders import Folders
 
 
 def parse(command: str, description: str, arguments: list[str]) -> tuple[Client, Namespace]:
-    examples = f"examples:\n  safe-exec {command} claude\n  safe-exec {command} codex --project --dry-run"
-    parser = ArgumentParser(
-        f"safe-exec {command}", description=description, epilog=examples, formatter_class=RawDescriptionHelpFormatter
-    )
+    examples = (f"safe-exec {command} claude", f"safe-exec {command} codex --project --dry-run")
+    parser = parser_for(command, description, *examples)
     parser.add_argument("agent", type=str.lower, choices=CLIENTS)
     parser.add_argument("--project", action="store_true", help="this project's settings, instead of the user's")
     parser.add_argument("--dry-run", action="store_true", help="show the change, and make none")

@@ -2,8 +2,8 @@
 
 import json
 import os
-from argparse import ArgumentParser
 
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import homely, printable
 from safe_exec.host import processes
 from safe_exec.policy.folders import Folders
@@ -12,7 +12,12 @@ from safe_exec.state.sessions import Session, session_name
 
 
 def main(arguments: list[str]) -> int:
-    parser = ArgumentParser("safe-exec session", description="A session owns the servers that its commands start.")
+    parser = parser_for(
+        "session",
+        "A session owns the servers that its commands start.",
+        "safe-exec session list",
+        "SAFE_EXEC_SESSION=work safe-exec session end",
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("list", help="show each session, and what it is running").add_argument(
         "--json", action="store_true"

@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from safe_exec.policy.model import Table
 
 VERSION = 1
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("expires", "made"), (int, float)),
+    **dict.fromkeys(("name", "session", "command", "cwd", "text", "transcript"), str),
+    "project": (str, type(None)),
+}
 
 
 def save(path: str, record: Table) -> None:
@@ -24,7 +29,9 @@ def load(path: str, *required: str) -> Table | None:
             record = from_json(file.read())
     except (OSError, ValueError):
         return None
-    is_whole = isinstance(record, dict) and record.get("v") == VERSION and all(key in record for key in required)
+    if not isinstance(record, dict) or record.get("v") != VERSION:
+        return None
+    is_whole = all(key in record and isinstance(record[key], _TYPES.get(key, object)) for key in required)
     return record if is_whole else None
 
 
