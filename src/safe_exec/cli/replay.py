@@ -45,6 +45,7 @@ class Run:
     """One pass over transcripts, with its progress on stderr."""
 
     def __init__(self, paths: list[str], options: Namespace) -> None:
+        gc.freeze()  # what the imports made is here to stay, and is not worth searching again and again
         gc.enable()
         self.replay, self.reader = Replay(working_folder(), os.environ), transcripts.Reader(self._advance)
         self._since, self._until = options.since, options.until

@@ -45,7 +45,7 @@ class Record:
     intent: str = ""
     why: str = ""
     refusal: str = ""
-    accepted: bool | None = None
+    accepted: bool = False
     restatement: str = ""
     channel: str = ""
     lasts: str = ""
@@ -62,8 +62,13 @@ class Record:
     rule: str = ""
     through: int = 0
     head_lost: bool = False
+    relayed: bool = False  # it came through a file that the command could write to
     line: bytes = field(init=False)
     source: str = field(init=False)  # the log's name, if it is not this machine's own
+
+    @property
+    def approves(self) -> bool:
+        return self.event == "confirmation" and self.accepted
 
     def stored(self) -> dict[str, Any]:
         """Every key as it was written, known to this release or not."""
@@ -90,3 +95,12 @@ def parse(line: bytes, source: str = "") -> Record | None:
             return None
     record.line, record.source = line, source
     return record
+
+
+def parse_link(line: bytes) -> Record | None:
+    """Only what holds the chain together, for a record whose other keys are not valid."""
+    try:
+        keys = json.loads(line)
+        return parse(json.dumps({key: keys[key] for key in ("v", "seq", "time", "event", "prev", "hash")}).encode())
+    except (ValueError, KeyError, RecursionError):
+        return None

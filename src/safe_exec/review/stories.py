@@ -1,7 +1,6 @@
 """Puts the records about one command back together."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -45,7 +44,7 @@ class Story:
 
     @property
     def approval(self) -> Record | None:
-        return next((record for record in self.records if record.accepted), None)
+        return next((record for record in self.records if record.approves), None)
 
     @property
     def status(self) -> int | None:
@@ -91,9 +90,8 @@ def _is_answer(confirmation: Record, story: Story) -> bool:
 
 def holding(*texts: str) -> Sieve:
     """Passes the lines that have a value which starts with one of these."""
-    needles = [re.escape(json.dumps(text)[:-1][:200].encode()) for text in texts if text]
-    pattern = re.compile(b"|".join(needles))
-    return lambda lines: pattern.search(lines) is not None
+    needles = {json.dumps(text)[:-1][:200].encode() for text in texts if text}
+    return lambda lines: any(map(lines.__contains__, needles))
 
 
 def find(log: Log, prefix: str) -> list[Story]:
@@ -104,10 +102,10 @@ def find(log: Log, prefix: str) -> list[Story]:
 
 def thread(log: Log, lead: Record) -> list[Story]:
     """A command's whole story, oldest first: each time that it was stopped, and the run that was then permitted."""
-    clues = [lead.command, lead.request, lead.id, lead.hash]
+    clues = [lead.command, lead.request, lead.id, lead.hash * (not lead.id)]
     tries = [
         story
-        for story in stories(log.backwards(holding(*clues, "blocked")))
+        for story in stories(log.backwards(_or_blocked(clues)))
         if (story.lead.event, story.lead.command, story.lead.cwd) == (lead.event, lead.command, lead.cwd)
     ][::-1]
     first = last = next((at for at, story in enumerate(tries) if story.lead.line == lead.line), -1)
@@ -118,8 +116,14 @@ def thread(log: Log, lead: Record) -> list[Story]:
     while tries[last + 1 :] and _leads_to(tries[last], tries[last + 1]):
         last += 1
     leads = {story.lead.line: story.lead.id for story in tries[first : last + 1]}
-    whole = stories(log.backwards(holding(*clues, "blocked", *leads.values())))
+    whole = stories(log.backwards(holding(*clues, *leads.values())))
     return [story for story in whole if story.lead.line in leads][::-1]
+
+
+def _or_blocked(clues: list[str]) -> Sieve:
+    """Whether a try was blocked is in a record of its own, which has none of the clues."""
+    sieve = holding(*clues)
+    return lambda lines: b':"blocked"' in lines or sieve(lines)
 
 
 def _leads_to(earlier: Story, later: Story) -> bool:

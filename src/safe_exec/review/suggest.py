@@ -29,7 +29,7 @@ class Suggestion(NamedTuple):
 
 
 def approvals(records: Iterable[Record], home: str) -> Iterator[Prompt]:
-    return (Prompt(record.effects, home) for record in records if record.event == "confirmation" and record.accepted)
+    return (Prompt(record.effects, home) for record in records if record.approves)
 
 
 def suggest(prompts: Iterable[Prompt], setting: Setting, home: str, least: int) -> tuple[list[Suggestion], int]:

@@ -74,7 +74,7 @@ class Narrator(NamedTuple):
                 notes += [("dim", text) for text in self._listed(record.effects, _MAX_NOTES)]
                 notes += [("deny", printable(record.refusal))] if record.refusal else []
             elif record.event in ("blocked", "confirmation", "stopped", "fault"):
-                style = "approved" if record.accepted else "blocked" if record.event == "blocked" else "dim"
+                style = "approved" if record.approves else "blocked" if record.event == "blocked" else "dim"
                 notes += [(style, f"{label} {text}".strip()) for label, text in self.happening(record)]
         blocked = [note for note in notes if note[0] == "blocked"]
         if hidden := set(blocked[_MAX_NOTES:]):
@@ -118,7 +118,8 @@ class Narrator(NamedTuple):
 
     def happening(self, record: Record) -> list[tuple[str, str]]:
         """A record in words: labelled lines, of which there is at least one."""
-        return [(printable(label), printable(text)) for label, text in self._words(record)]
+        relayed = " (relayed)" * record.relayed
+        return [(printable(label), printable(text) + relayed) for label, text in self._words(record)]
 
     def _words(self, record: Record) -> list[tuple[str, str]]:
         match record.event:
@@ -126,7 +127,7 @@ class Narrator(NamedTuple):
                 return self._decision(record)
             case "confirmation":
                 lasts = {"once": "", "": "", "session": ", for the session"}.get(record.lasts, f", for {record.lasts}")
-                how = f"{record.channel}{lasts * bool(record.accepted)}"
+                how = record.channel + (lasts if record.accepted else f"; {record.reason}" * bool(record.reason))
                 return [("approved" if record.accepted else "refused", f'"{record.restatement}" ({how})')]
             case "outcome":
                 how = "contained" if record.contained else "not contained"
@@ -150,7 +151,11 @@ class Narrator(NamedTuple):
         return [(record.event, "")]
 
     def _decision(self, record: Record) -> list[tuple[str, str]]:
-        setting = [f"id {record.id}", f"{record.tier} tier", record.level != "integration" and record.level]
+        setting = [
+            f"id {record.id}",
+            record.tier and f"{record.tier} tier",
+            record.level != "integration" and record.level,
+        ]
         setting += [record.request and f"request {record.request}"]
         lines: list[tuple[str, str]] = [(record.verdict, ", ".join(part for part in setting if part))]
         lines += [("  effect", text) for text in self._listed(record.effects)]

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from pydantic_core import from_json
+
 from safe_exec.errors import GuardError
 from safe_exec.guard.assessment import as_command
 from safe_exec.policy.folders import Folders
@@ -65,11 +67,11 @@ class Reader:
     def calls(self, path: str) -> Iterator[Call]:
         transcript, damaged = _Transcript(path, self._is_new, self._starts), 0
         try:
-            with open(path, "rb") as file:
+            with open(path, "rb", buffering=1 << 20) as file:
                 for transcript.line, line in enumerate(file, 1):
                     self._progress(len(line))
                     try:
-                        found = list(transcript.read(json.loads(line))) if line.strip(b"\xef\xbb\xbf \t\r\n") else []
+                        found = list(transcript.read(_parsed(line)))
                     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
                         damaged += 1
                         continue
@@ -137,21 +139,21 @@ class _Transcript:
 
     def _codex(self, item: Json) -> Iterator[Call]:
         self.agent, identifier = "codex", _text(item, "call_id")
-        match item:
-            case {"type": "function_call", "name": name} if name in SHELL_TOOLS:
+        match item.get("type"):
+            case "function_call" if item.get("name") in SHELL_TOOLS:
                 self._direct.add(identifier)
                 yield self._shell(identifier, json.loads(item["arguments"]))
-            case {"type": "local_shell_call"}:
+            case "local_shell_call":
                 self._direct.add(identifier)
                 yield self._shell(identifier, item["action"])
-            case {"type": "custom_tool_call", "name": "exec"}:
+            case "custom_tool_call" if item.get("name") == "exec":
                 yield from self._script(identifier, item["input"])
-            case {"type": "item_completed", "item": {"type": "CommandExecution"} as run}:
-                yield from self._run(_text(run, "id"), run)
-            case {"type": "exec_command_end", "command": _}:
+            case "item_completed" if item["item"].get("type") == "CommandExecution":
+                yield from self._run(_text(item["item"], "id"), item["item"])
+            case "exec_command_end" if "command" in item:
                 yield from self._run(identifier, item)
-            case {"role": "user", "content": [{"text": str(text)}, *_]} if text.startswith("<environment_context>"):
-                self._place("codex", "", self._cwd or "".join(re.findall("<cwd>(.*)</cwd>", text)[:1]))
+            case "message" if not self._cwd:  # early releases told the folder only to the model
+                self._place("codex", "", "".join(re.findall("<cwd>(.*?)</cwd>", str(item.get("content")))[:1]))
 
     def _shell(self, identifier: str, arguments: Json) -> Call:
         command = _command(arguments["cmd"] if "cmd" in arguments else arguments["command"])
@@ -180,6 +182,14 @@ class _Transcript:
             self._unknown, self.computed = self._unknown - 1, self.computed - 1
         folder = _text(run, "cwd")
         yield self._call(identifier, command, unquote(folder[7:]) if folder.startswith("file://") else folder)
+
+
+def _parsed(line: bytes) -> Any:
+    """Parsing is most of the reading. The quicker parser takes no BOM, and no character that was cut in half."""
+    try:
+        return from_json(line)
+    except ValueError:
+        return json.loads(line.decode("utf-8-sig").strip() or "{}")
 
 
 def _text(table: Json, key: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from safe_exec.review.logs import Log
-from safe_exec.review.records import Record, parse
+from safe_exec.review.records import Record, parse, parse_link
 from safe_exec.state.audit import GENESIS, is_sealed
 
 MAX_BREAKS = 1000
@@ -58,7 +58,7 @@ def verify(log: Log, kept: Link | None = None) -> Verification:
     runs, breaks = [run := _Run(0, "", None)], 0
     for path in log.sizes:
         for number, (_, line) in enumerate(log.lines(path), 1):
-            if record := parse(line) if is_sealed(line) else None:
+            if record := (parse(line) or parse_link(line)) if is_sealed(line) else None:
                 if run.strays or (record.seq, record.prev) != (run.last + 1, run.hash):
                     runs.append(run := _Run(record.seq, record.prev, Place(path, number)))
                     breaks += 1
@@ -92,7 +92,7 @@ def _take_in(record: Record, place: Place, result: Verification) -> None:
     result.records += 1
     if record.event == "pruned":
         result.pruned = max(result.pruned, record.through)
-    if record.head_lost and len(result.findings) < MAX_BREAKS:
+    if record.head_lost and not record.relayed and len(result.findings) < MAX_BREAKS:
         message = f"head.json was lost before record {record.seq}, so records may have been cut off there"
         result.findings.append(Finding("head", message, place))
 

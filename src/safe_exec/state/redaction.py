@@ -85,6 +85,7 @@ _PATTERNS = (
         r"()\b(?:A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
     ),
 )
+_CLUES = {clue for clues, _ in _PATTERNS for clue in clues}
 _SECRET_VARIABLES = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "_KEY", "CREDENTIAL")
 
 
@@ -100,11 +101,14 @@ def secret_values(environment: Mapping[str, str]) -> list[str]:
 def redact(text: str, secrets: list[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, MASK).replace(secret.lower(), MASK)
-    lowered = text.lower()
-    for clues, pattern in _PATTERNS:
-        if any(clue in lowered for clue in clues):
-            text = re.sub(pattern, rf"\1{MASK}", text)
+    for pattern in _patterns_for(text):
+        text = re.sub(pattern, rf"\1{MASK}", text)
     return text
+
+
+def _patterns_for(text: str) -> list[str]:
+    found = set(filter(text.lower().__contains__, _CLUES))
+    return [pattern for clues, pattern in _PATTERNS if not found.isdisjoint(clues)] if found else []
 
 
 def redacted(record: Table, secrets: list[str]) -> Table:
@@ -123,7 +127,6 @@ def redacted(record: Table, secrets: list[str]) -> Table:
 def secrets_in(text: str) -> list[str]:
     """What `redact` hides in a command. It must not resurface in a target or a reason, out of its context."""
     text = text[:_MAX_TEXT]
-    lowered = text.lower()
-    patterns = [pattern for clues, pattern in _PATTERNS if any(clue in lowered for clue in clues)]
+    patterns = _patterns_for(text)
     found = (match[0][len(match[1]) :].strip("\\\"' ") for p in patterns for match in re.finditer(p, text))
     return [secret for secret in dict.fromkeys(found) if len(secret) >= 6][:100]
