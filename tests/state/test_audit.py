@@ -1,11 +1,18 @@
 import hashlib
 import json
 import multiprocessing
+import os
+import resource
 import shutil
+import signal
+import time
 
 import pytest
+from support.machine import SAFE_EXEC
 
 from safe_exec.guard import Purpose
+from safe_exec.review.logs import Log
+from safe_exec.review.verify import verify
 from safe_exec.state import audit
 
 SECRET = "hunter2Secret99"
@@ -22,6 +29,16 @@ def assert_chained(lines):
 
 def lines(machine):
     return [line for path in sorted(machine.state.glob("audit/*.jsonl")) for line in path.read_bytes().splitlines()]
+
+
+def verified(machine):
+    return verify(Log.at(str(machine.state / "audit")))
+
+
+def age(machine, days):
+    """As if all that is in the log had been written so much earlier."""
+    for path in machine.state.glob("audit/*"):
+        os.utime(path, (then := path.stat().st_mtime - days * 86400, then))
 
 
 def test_a_command_leaves_its_request_confirmation_and_outcome(machine):
@@ -64,6 +81,78 @@ def test_a_writer_that_dies_costs_at_most_its_own_record(machine):
     first, second, torn, third = lines(machine)
     assert torn == b'{"v":1,"seq":3,"ti'
     assert_chained([first, second, third])
+
+
+def test_writers_killed_at_any_moment_leave_a_chain_that_verifies(machine, monkeypatch):
+    monkeypatch.setattr(audit, "SEGMENT_SIZE", 50_000)
+    writer = machine.guard().audit
+    writer.append({"event": "note"})
+
+    def write():
+        while True:
+            writer.append({"event": "note", "command": "x " * 5000})
+
+    for turn in range(20):
+        (process := multiprocessing.get_context("fork").Process(target=write)).start()
+        time.sleep(turn / 1000)
+        process.kill()
+        process.join()
+    writer.append({"event": "last"})
+    assert {finding.kind for finding in verified(machine).findings} <= {"torn"}
+    assert json.loads(lines(machine)[-1])["seq"] == verified(machine).records
+
+
+def test_a_disk_that_fills_stops_the_command_and_costs_one_record(machine):
+    machine.policy('[[allow]]\ncategory = "A"')
+    machine.safe_exec("-c", "true")
+    room = next(machine.state.glob("audit/*.jsonl")).stat().st_size + 40
+
+    def fill():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    assert machine.start(SAFE_EXEC, "-c", "rm ~/notes.txt", preexec_fn=fill).wait() == 125 and machine.notes.exists()
+    machine.safe_exec("-c", "true")
+    assert verified(machine).records == 4 and [finding.kind for finding in verified(machine).findings] == ["torn"]
+
+
+def test_a_lost_head_is_rebuilt_even_if_the_last_file_holds_no_record(machine):
+    writer = machine.guard().audit
+    for _ in range(2):
+        writer.append({"event": "note"})
+    machine.write({"audit/000000000003.jsonl": '{"v":1', "audit/head.json": ""}, machine.state)
+    writer.append({"event": "note"})
+    assert_chained([line for line in lines(machine) if line != b'{"v":1'])
+    assert json.loads(lines(machine)[-1])["head_lost"]
+
+
+@pytest.mark.parametrize("policy", ["", "audit.keep = 'for ever'"])
+def test_nothing_is_deleted_unless_the_user_asks(machine, policy):
+    writer = machine.guard().audit
+    machine.policy(policy)
+    for _ in range(3):
+        writer.append({"event": "note"})
+        age(machine, 4000)
+    assert len(machine.log()) == 3
+
+
+def test_retention_drops_old_days_and_keeps_the_chain_whole(machine):
+    machine.policy('[audit]\nkeep = "30d"')
+    writer = machine.guard().audit
+    for day in range(6):
+        age(machine, 12)
+        writer.append({"event": "note", "day": day})
+        assert not verified(machine).findings
+    assert [record["day"] for record in machine.log("note")] == [3, 4, 5]
+    assert verified(machine).pruned == machine.log()[0]["seq"] - 1
+    min(machine.state.glob("audit/*.jsonl")).unlink()
+    assert [finding.kind for finding in verified(machine).findings] == ["removed"]
+
+
+def test_a_project_cannot_shorten_the_log_and_nobody_can_below_a_day(machine):
+    machine.write({".safe-exec.toml": 'audit.keep = "1d"', "short.toml": 'audit.keep = "30m"'})
+    assert "only the user's policy" in machine.safe_exec("-c", "true").stderr
+    assert "at least a day" in machine.safe_exec("policy", "check", "short.toml").stderr
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,28 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from safe_exec.guard import Purpose
+
+SAMPLE = Path(__file__).parents[1] / "formats/v1/audit"
+
+
+@pytest.fixture
+def sample(machine):
+    """A machine whose log is the sample of format 1."""
+    shutil.copytree(SAMPLE, machine.state / "audit", dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.py*", "_*"))
+    machine.env["TZ"] = "UTC"
+    return machine
+
+
+@pytest.fixture
+def decide(machine):
+    """Logs the decision on each command, as a hook does. Nothing runs."""
+
+    def log(*commands, **env):
+        guard = machine.guard(**env)
+        guard.know_obstacle("")
+        return [guard.authorise(guard.assess(command, Purpose())).id for command in commands]
+
+    return log

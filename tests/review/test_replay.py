@@ -1,0 +1,204 @@
+import json
+
+import pytest
+from support.machine import SAFE_EXEC
+
+from safe_exec.cli import replay as command
+
+TIME = "2026-03-02T12:00:00.000Z"
+
+
+def claude(cwd, name, text, **more):
+    use = {"type": "tool_use", "id": name, "name": more.pop("tool", "Bash"), "input": {"command": text, **more}}
+    return {"type": "assistant", "sessionId": "s", "cwd": str(cwd), "timestamp": TIME, "message": {"content": [use]}}
+
+
+def codex(kind="response_item", **payload):
+    return {"timestamp": TIME, "type": kind, "payload": payload}
+
+
+def call(name, tool, **arguments):
+    return codex(type="function_call", call_id=name, name=tool, arguments=json.dumps(arguments))
+
+
+def ran(name, text, cwd="", **more):
+    run = {"type": "CommandExecution", "id": name, "command": ["/bin/bash", "-lc", text], "cwd": f"file://{cwd}"}
+    return codex("event_msg", type="item_completed", item=run | more)
+
+
+def lines(*entries):
+    return "".join((entry if isinstance(entry, str) else json.dumps(entry)) + "\n" for entry in entries)
+
+
+def replay(machine, *arguments, **env):
+    done = machine.safe_exec("replay", "--json", *arguments, **env)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+
+def verdicts(machine, *arguments, **env):
+    return [(each["command"], each["verdict"]) for each in replay(machine, *arguments, **env)[0]]
+
+
+@pytest.fixture
+def week(contained):
+    """The user's own transcripts, with a call for each verdict."""
+    project = contained.project
+    first = lines(claude(project, "1", "touch made"), claude(project, "2", "rm ~/notes.txt"))
+    calls = call("3", "exec_command", cmd="make"), call("4", "exec_command", cmd="rm .safe-exec.toml")
+    second = lines(codex("session_meta", id="t", cwd=str(project)), *calls)
+    contained.write({".claude/projects/p/s.jsonl": first, ".codex/sessions/2026/t.jsonl": second}, contained.home)
+    return contained
+
+
+def test_it_judges_the_users_own_transcripts_and_runs_and_records_nothing(week):
+    before = set(week.root.rglob("*"))
+    assert [verdict for _, verdict in verdicts(week)] == ["allow", "ask", "contain", "deny"]
+    summary = " ".join(week.safe_exec("replay").stdout.split())
+    assert "4 shell calls in 2 transcripts, 2026-03-02" in summary and "ask 1 25.0%" in summary
+    assert "1 [A] delete ~/notes.txt" in summary and "Denied 1 rm .safe-exec.toml" in summary
+    assert set(week.root.rglob("*")) == before
+
+
+def test_times_narrow_it(week):
+    assert len(verdicts(week, "--since", "2026-03-01")) == 4 and not verdicts(week, "--since", "2026-03-04")
+
+
+def test_the_callers_session_and_grants_have_no_say_but_the_policy_has(week, decide):
+    decide("rm ~/notes.txt")
+    week.restate("approve delete ~/notes.txt", seconds=600)
+    (week.home / "other").mkdir()
+    week.safe_exec("-c", "true", cwd=week.home / "other", SAFE_EXEC_SESSION="now")
+    assert verdicts(week, SAFE_EXEC_SESSION="now")[:2] == [("touch made", "allow"), ("rm ~/notes.txt", "ask")]
+    week.policy('[[allow]]\ntarget = "~/notes.txt"')
+    assert verdicts(week)[1] == ("rm ~/notes.txt", "allow")
+    week.write({".safe-exec.toml": "oops"})
+    assert "not valid TOML" in replay(week)[0][0]["reasons"][0]
+    week.policy("oops")
+    assert week.safe_exec("replay").returncode == 78
+
+
+def test_subagents_calls_count_once_and_keep_their_sessions_project(machine):
+    root = machine.home / "gone"
+    nested = claude(root / "src", "2", "touch ../a")
+    progress = {"type": "progress", "sessionId": "s", "cwd": nested["cwd"], "data": {"message": nested}}
+    main = lines(claude(root, "1", "tail -f log", tool="Monitor"), progress, claude(root, "9", "x", tool="Other"))
+    agent = lines(nested, claude(root / "src", "3", "touch ../b"), claude(root, "4", "touch ../b"))
+    machine.write({"t/s.jsonl": main, "t/s/subagents/agent-a.jsonl": agent, "t/z-resumed.jsonl": main})
+    expected = [("tail -f log", "allow"), ("touch ../a", "allow"), ("touch ../b", "allow"), ("touch ../b", "ask")]
+    assert verdicts(machine, "t") == verdicts(machine, "t/s.jsonl") == expected
+
+
+def test_a_description_is_an_intent(machine):
+    calls = (
+        claude(machine.project, "1", "npm install a"),
+        claude(machine.project, "2", "npm install a", description="x"),
+    )
+    machine.write({"t.jsonl": lines(*calls)})
+    assert [verdict == "ask" for _, verdict in verdicts(machine, "t.jsonl", SAFE_EXEC_TIER="container")] == [
+        True,
+        False,
+    ]
+
+
+def test_another_machines_transcript_has_its_own_home_and_our_policy(machine):
+    machine.policy('[[allow]]\ntarget = "~/scratch"')
+    texts = "cat /Users/dev/.ssh/id_rsa", "touch ~/shop/a", "touch /Users/dev/scratch/a"
+    machine.write({"t.jsonl": lines(*(claude("/Users/dev/shop", text, text) for text in texts))})
+    assert [verdict for _, verdict in verdicts(machine, "t.jsonl")] == ["ask", "allow", "allow"]
+
+
+def test_every_form_of_a_codex_call_is_judged_once(machine):
+    script = 'await tools.exec_command({cmd: "echo read"}); await tools.exec_command({cmd: f()})'
+    entries = [
+        codex("session_meta", id="t", cwd="/srv/app"),
+        call("1", "exec_command", cmd="echo direct", workdir="src"),
+        ran("1", "echo direct"),
+        codex("turn_context", cwd="/srv/app/web"),
+        call("2", "shell", command=["bash", "-lc", "echo old"]),
+        codex("event_msg", type="exec_command_end", call_id="2", command=["bash", "-lc", "echo old"]),
+        call("3", "shell_command", command="echo text"),
+        codex(type="local_shell_call", call_id="4", action={"command": ["echo", "a b"]}),
+        call("5", "write_stdin", chars="x"),
+        codex(type="custom_tool_call", call_id="6", name="exec", input=script),
+        ran("exec-1", "echo read"),
+        ran("exec-2", "echo computed", "/srv/app/a%20b"),
+        ran("7", "echo typed", source="user_shell"),
+    ]
+    machine.write({"t/a.jsonl": lines(*entries), "t/fork.jsonl": lines(*entries[:10])})
+    found, said = replay(machine, "t")
+    assert not said
+    assert [(each["command"][5:], each["cwd"][9:], each["line"]) for each in found] == [
+        ("direct", "src", 2),
+        ("old", "web", 5),
+        ("text", "web", 7),
+        ("'a b'", "web", 8),
+        ("read", "web", 10),
+        ("computed", "a b", 12),
+    ]
+    assert "skipped 1 call whose command a script computed" in replay(machine, "t/fork.jsonl")[1]
+
+
+def test_an_early_codex_transcript_has_no_envelopes(machine):
+    told = {"type": "message", "content": [{"text": "<environment_context>\n <cwd>/srv/app</cwd>"}]}
+    machine.write({"t.jsonl": lines({"id": "t"}, told, call("1", "shell", command=["touch", "a"])["payload"])})
+    [found], _ = replay(machine, "t.jsonl")
+    assert (found["command"], found["cwd"], found["verdict"]) == ("touch a", "/srv/app", "allow")
+
+
+def test_a_damaged_line_is_counted_and_skipped(machine):
+    good = claude(machine.project, "1", "ls")
+    bad = [json.dumps(good)[:90], "[]", "[" * 100_000, claude("/", "2", 7), call("3", "exec_command")]
+    text = lines(*bad, "", {"type": "future"}, good).replace("\n", "\r\n").encode()
+    machine.write(
+        {
+            "é t.JSONL": b"\xef\xbb\xbf"
+            + lines(claude("/", "0", "pwd", description="\ud83d")).encode()
+            + b"\xff\n"
+            + text
+        }
+    )
+    found, said = replay(machine, ".")
+    assert [each["command"] for each in found] == ["pwd", "ls"] and "skipped 6 damaged lines" in said
+
+
+@pytest.mark.parametrize(
+    ("paths", "words"), [([], "no transcript"), (["no"], "no such"), ([".env"], "not a transcript")]
+)
+def test_nothing_to_replay_is_an_error(machine, paths, words):
+    done = machine.safe_exec("replay", *paths)
+    assert done.returncode == 125 and words in done.stderr
+
+
+def test_secrets_and_escapes_stay_out_of_the_output(machine):
+    text = "TOKEN=hunter2Secret99; rm .safe-exec.toml ~/$TOKEN '\x1b[2J'"
+    machine.write({"t.jsonl": lines(claude(machine.project, "1", text), claude("/", "2", text.replace(".safe", "")))})
+    for form in ([], ["--json"]):
+        shown = machine.safe_exec("replay", "t.jsonl", *form).stdout
+        assert "[redacted]" in shown and "hunter2" not in shown and "\x1b" not in shown
+
+
+def test_a_long_run_shows_progress(week, monkeypatch, capfd):
+    clock = iter(range(0, 10**6, 10))
+    monkeypatch.setattr(command, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    monkeypatch.setattr("os.environ", week.env)
+    assert command.main(["--json"]) == 0
+    out, err = capfd.readouterr()
+    assert len(out.splitlines()) == 4 and err.splitlines()[-1] == "replaying: 100%, 3 calls"
+
+
+def test_a_guarded_agent_may_replay_and_read_the_log(week):
+    done = week.safe_exec("-c", f"{SAFE_EXEC} replay && {SAFE_EXEC} log verify && {SAFE_EXEC} log", CLAUDECODE="1")
+    assert done.returncode == 0 and "4 shell calls" in done.stdout and "the chain is whole" in done.stdout
+
+
+def test_a_replay_suggests_rules_that_save_what_they_claim(machine):
+    texts = ["gh pr view 1", "gh pr list", "gh pr view 2", "curl https://example.com", "ls"]
+    machine.write({"t.jsonl": lines(*(claude(machine.project, text, text) for text in texts))})
+    [found] = map(
+        json.loads, machine.safe_exec("policy", "suggest", "--json", "--replay", "t.jsonl").stdout.splitlines()
+    )
+    assert found["saves"] == 3
+    assert found["rules"] == [{"category": "B1", "action": "fetch", "target": "github.com", "program": "gh pr"}]
+    machine.policy("[[allow]]\n" + "\n".join(f'{key} = "{value}"' for key, value in found["rules"][0].items()))
+    assert [text for text, verdict in verdicts(machine, "t.jsonl") if verdict == "ask"] == [texts[3]]
