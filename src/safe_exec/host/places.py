@@ -6,6 +6,7 @@ import os
 import sys
 
 from safe_exec.effects import CATASTROPHIC, GUARDS_OWN, Category, Effect
+from safe_exec.host.databases import is_developers
 from safe_exec.host.repository import Repository
 from safe_exec.lean import TYPE_CHECKING, wildcard
 from safe_exec.policy.folders import PACKAGE, Folders
@@ -26,17 +27,32 @@ def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder if folder == "/" else folder + "/")
 
 
+class Patterns:
+    """Texts with `*` as a wildcard. The supervisor asks about each system call, so a miss must be quick."""
+
+    def __init__(self, patterns: list[str]) -> None:
+        self._exact = frozenset(patterns)
+        self._wild = [pattern for pattern in patterns if "*" in pattern]
+        self._starts = tuple(pattern.partition("*")[0] for pattern in self._wild if pattern[0] != "*")
+        self._ends = tuple(pattern.rpartition("*")[2] for pattern in self._wild if pattern[0] == "*")
+
+    def __contains__(self, text: str) -> bool:
+        if text.startswith(self._starts) or text.endswith(self._ends):
+            return text in self._exact or any(wildcard(pattern, text) for pattern in self._wild)
+        return text in self._exact
+
+
 class PathSet:
     """Files and folders, with `*` as a wildcard. Case is ignored, since macOS ignores it."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = list(paths)
         self._plain = tuple(path.lower().rstrip("/") + "/" for path in self.paths if "*" not in path)
-        self._patterns = [path.lower() + "/*" for path in self.paths if "*" in path]
+        self._patterns = Patterns([path.lower() + "/*" for path in self.paths if "*" in path])
 
     def __contains__(self, path: str) -> bool:
         path = path.lower() + "/"
-        return path.startswith(self._plain) or any(wildcard(pattern, path) for pattern in self._patterns)
+        return path.startswith(self._plain) or path in self._patterns
 
     def existing_below(self, folder: str) -> list[str]:
         return [path for path in self.paths if within(path, folder) and os.path.lexists(path)]
@@ -57,11 +73,13 @@ class Places:
         self.repository = repository if repository and repository.root == project else None
         trees = self.repository.work_trees() if self.repository else [project] if project else []
         self.trees = [tree for tree in trees if not within(self.home, tree)]
+        self._innermost_first = sorted(self.trees, key=len, reverse=True)
         self.workspace = policy.paths["workspace"]
         self.temporary = list(dict.fromkeys(map(os.path.realpath, self.expand(table["temporary"]))))
         self.devices = PathSet(table["devices"])
         self.notes = PathSet(self.expand(table["agent-notes"]))
         self.protected = PathSet(policy.paths["protected"])
+        self._cache_names, self._configuration = Patterns(table["project-caches"]), Patterns(table["configuration"])
         self.database_records = folders.state + "/databases"
         self._sets: dict[str, PathSet] = {}
         self._linked: dict[str, str] | None = None
@@ -87,7 +105,7 @@ class Places:
                 paths += [f"{self.home}/{setting}" for setting in self.table["settings"]]
                 paths += [f"{self.home}/.claude/settings.json", *self._install()]
                 paths += [self.folders.config, self.folders.config + "/policy.toml", self.folders.state]
-            real = [os.path.realpath(path) for path in paths if os.path.exists(path)]
+            real = [os.path.realpath(path) for path in paths if os.access(path, os.F_OK)]
             self._sets[name] = PathSet(dict.fromkeys(paths + real))
         return self._sets[name]
 
@@ -97,7 +115,10 @@ class Places:
         return [PACKAGE, prefix if is_own else prefix + "/bin/safe-exec"]
 
     def tree_of(self, path: str) -> str | None:
-        return max((tree for tree in self.trees if within(path, tree)), key=len, default=None)
+        for tree in self._innermost_first:
+            if within(path, tree):
+                return tree
+        return None
 
     def is_temporary(self, path: str) -> bool:
         """A scratch HOME or a project inside a temporary folder is still a home or a project."""
@@ -111,7 +132,7 @@ class Places:
 
     def is_project_cache(self, path: str) -> bool:
         parts = path[len(self.tree_of(path) or path) :].split("/")
-        return any(wildcard(pattern, part) for part in parts for pattern in self.table["project-caches"])
+        return any(map(self._cache_names.__contains__, parts))
 
     def is_credential(self, path: str) -> bool:
         if path not in self.listed("credentials"):
@@ -159,11 +180,9 @@ class Places:
         return [effect for effect in effects if effect]
 
     def judge_database(self, action: str, path: str) -> Effect | None:
-        if self.tree_of(path) and not self.is_project_cache(path):
-            from safe_exec.host.databases import is_developers
-
-            if is_developers(path, self.table["database-suffixes"], self.database_records):
-                return Effect(Category.D, action, path, "a database in the project")
+        is_candidate = self.tree_of(path) and is_developers(path, self.table["database-suffixes"], self.database_records)
+        if is_candidate and not self.is_project_cache(path):
+            return Effect(Category.D, action, path, "a database in the project")
         return None
 
     def search(self, folder: str) -> Iterator[str]:
@@ -214,8 +233,8 @@ class Places:
             return "git runs what it names" if is_control else ""
         if not tree:
             return ""
-        name = os.path.basename(path).lower()
-        if any(wildcard(pattern, name) for pattern in self.table["configuration"]):
+        name = path.rpartition("/")[2].lower()
+        if name in self._configuration:
             is_example = any(part in self.table["examples"] for part in name.replace("-", ".").split("."))
             if not is_example and not self._is_sample(path):
                 return "runtime configuration"

@@ -86,14 +86,17 @@ class Ruleset:
         prefix = folder.rstrip("/") + "/"
         below = [store[len(prefix) :] for store in self.hidden if store.startswith(prefix)]
         leading_on = {rest.partition("/")[0] for rest in below}
-        for name in proc.entries(folder):
-            path = prefix + name
+        try:
+            entries = [entry for entry in os.scandir(folder) if not entry.is_symlink()]
+        except OSError:
+            return
+        for entry in entries:
             if folder in self.hidden:
-                yield from [path] if not self.places.is_credential(path) and os.path.isfile(path) else []
-            elif name not in leading_on:
-                yield path
-            elif not os.path.islink(path):
-                yield from self._readable(path)
+                yield from [entry.path] if entry.is_file() and not self.places.is_credential(entry.path) else []
+            elif entry.name in leading_on:
+                yield from self._readable(entry.path)
+            else:
+                yield entry.path
 
 
 def _permit(ruleset: int, path: str, rights: int, flags: int) -> None:
@@ -102,14 +105,9 @@ def _permit(ruleset: int, path: str, rights: int, flags: int) -> None:
     except OSError:
         return  # nothing is there to permit
     try:
-        rights &= rights if stat.S_ISDIR(os.fstat(descriptor).st_mode) else _FILE_RIGHTS
-        k.syscall(
-            "landlock_add_rule",
-            ruleset,
-            k.LANDLOCK_RULE_PATH_BENEATH,
-            struct.pack("=Qi", rights, descriptor),
-            0,
-        )
+        if rights & ~_FILE_RIGHTS and not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            rights &= _FILE_RIGHTS
+        k.syscall("landlock_add_rule", ruleset, k.LANDLOCK_RULE_PATH_BENEATH, struct.pack("=Qi", rights, descriptor))
     except OSError:
         pass  # Landlock takes no rule for a pipe or a memory file, and does not restrict them
     finally:

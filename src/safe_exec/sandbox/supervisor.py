@@ -50,6 +50,7 @@ class Supervisor:
             self._tell((None, [], [str(reason)]))
             return
         lifecycle.step_aside(keep={self._orders, self._report, listener.descriptor if listener else -1})
+        gc.freeze()  # a first collection would touch, and so copy, every page that the fork shares
         gc.enable()
         self.warden = Warden(plan, ruleset, capabilities, listener, self.watch)
         self.rules = Rules(self.warden)
@@ -179,9 +180,10 @@ class Supervisor:
 def _make_cache_folders(plan: Plan) -> None:
     """Landlock can permit only what exists, so an installed tool's cache is made for it."""
     context = plan.context
+    search_path = context.environment.get("PATH", os.defpath).split(":")  # os.get_exec_path imports `warnings`
     for tool, folders in plan.table["made-for"].items():
         missing = [folder for folder in context.places.expand(folders) if not os.path.exists(folder)]
-        if missing and any(os.path.exists(f"{path}/{tool}") for path in os.get_exec_path(context.environment)):
+        if missing and any(os.path.exists(f"{path}/{tool}") for path in search_path):
             try:
                 for folder in missing:
                     os.makedirs(folder, exist_ok=True)

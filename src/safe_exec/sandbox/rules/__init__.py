@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import errno
+import os
 
 from safe_exec.lean import TYPE_CHECKING
+from safe_exec.sandbox.kernel import AF_UNIX
 from safe_exec.sandbox.rules.files import FileRules
 from safe_exec.sandbox.rules.processes import ProcessRules
 
@@ -28,6 +30,8 @@ class Rules:
         """A call that cannot be judged fails."""
         try:
             self._warden.attend(call.pid)
+            if call.name == "connect" and _names_no_file(call):
+                return -errno.ENOENT
             if call.name in _SOCKET_CALLS and call.name not in self._handlers:
                 from safe_exec.sandbox.rules.network import NetworkRules
 
@@ -40,3 +44,10 @@ class Rules:
             return -errno.EACCES
         finally:
             call.close()
+
+
+def _names_no_file(call: Call) -> bool:
+    """Most programs try nscd's socket as they start. Loading the network rules for that would slow every command."""
+    address = call.read(call.arguments[1], min(max(call.integer(2), 0), 110))
+    is_path = address[:3] == AF_UNIX.to_bytes(2, "little") + b"/"
+    return is_path and not os.access(call.locate(os.fsdecode(address[2:].partition(b"\0")[0])), os.F_OK)

@@ -45,6 +45,7 @@ class FileRules:
         self._suffixes = tuple(self.places.table["database-suffixes"])
         self._databases: set[str] = set()  # that this command made, or an earlier contained one
         self._scratch: set[str] = set()  # made beside a permitted file, as `sed -i` does
+        self._just_made = ""  # an archiver or a compiler goes on to set its times, owner and mode
         warden.at_conclusion.append(self._record_databases)
 
     def handlers(self) -> dict[str, Handler]:
@@ -76,12 +77,14 @@ class FileRules:
         path = self._path(call, 0, follow=not (exclusive or flags & os.O_NOFOLLOW))
         if not flags & WRITING_FLAGS:
             return self._read(call, path, flags)
-        exists = os.path.lexists(path)
+        exists = _exists(path)
         if path.startswith("/") and (exclusive if exists else not flags & os.O_CREAT) and path not in self._devices:
             return -errno.EEXIST if exists else -errno.ENOENT
         # SQLite opens for writing even to read, and falls back if it is refused.
         tentative = flags & os.O_ACCMODE == os.O_RDWR and not flags & os.O_TRUNC
-        return self.change(call, "write", path, tentative)
+        result = self.change(call, "write", path, tentative)
+        self._just_made = path if result is PROCEED and not exists else ""
+        return result
 
     def _read(self, call: Call, path: str, flags: int) -> int | None:
         effect = self.places.judge_read(path)
@@ -94,7 +97,7 @@ class FileRules:
 
     def _make(self, call: Call) -> int | None:
         path = self._path(call, 0)
-        if os.path.lexists(path):
+        if _exists(path):
             return -errno.EEXIST
         on_the_way = [*(effect.target for effect in self.plan.permitted), *self.places.notes.paths]
         if call.name.startswith("mkdir") and any(target.startswith(path + "/") for target in on_the_way):
@@ -103,7 +106,7 @@ class FileRules:
 
     def _remove(self, call: Call) -> int | None:
         path = self._path(call, 0)
-        if not os.path.lexists(path):
+        if not _exists(path):
             return -errno.ENOENT
         is_rmdir = call.name == "rmdir" or (call.name == "unlinkat" and call.integer(2) & k.AT_REMOVEDIR)
         if is_rmdir and not os.path.islink(path) and proc.entries(path):
@@ -111,11 +114,12 @@ class FileRules:
         return self.change(call, "delete", path)
 
     def _pair(self, call: Call, follow: bool = False) -> tuple[str, str]:
+        self._just_made = ""  # the name may come to mean another file
         return self._path(call, 0, follow), self._path(call, 2 if "at" in call.name else 1)
 
     def _rename(self, call: Call) -> int | None:
         source, target = self._pair(call)
-        if not os.path.lexists(source):
+        if not _exists(source):
             return -errno.ENOENT
         exchanges = call.name == "renameat2" and call.integer(4) & k.RENAME_EXCHANGE
         for old, new in ((source, target), (target, source)) if exchanges else ((source, target),):
@@ -137,7 +141,7 @@ class FileRules:
 
     def _symlink(self, call: Call) -> int | None:
         path = self._path(call, 1)
-        if os.path.lexists(path):
+        if _exists(path):
             return -errno.EEXIST
         return REFUSED if self._plants(call, "", path) else self.change(call, "write", path)
 
@@ -146,7 +150,9 @@ class FileRules:
         text = call.string(call.arguments[name]) if name is not None and call.arguments[name] else ""
         follow &= flags is None or not call.integer(flags) & k.AT_SYMLINK_NOFOLLOW
         path = call.locate(text, k.AT_FDCWD if folder is None else call.integer(folder), follow)
-        return self.change(call, action, path) if not text or os.path.lexists(path) else -errno.ENOENT
+        if path == self._just_made:
+            return PROCEED
+        return self.change(call, action, path) if not text or _exists(path) else -errno.ENOENT
 
     def change(self, call: Call, action: str, path: str, tentative: bool = False, moved: bool = False) -> int | None:
         effect = self._effect(call, action, path, moved)
@@ -218,7 +224,7 @@ class FileRules:
         return ("install", "desktop") if effect.note == OUTSIDE else ()
 
     def _is_scratch(self, call: Call, path: str) -> bool:
-        if path not in self._scratch and len(self._scratch) < _MAX_TRACKED and not os.path.lexists(path):
+        if path not in self._scratch and len(self._scratch) < _MAX_TRACKED and not _exists(path):
             beside = any(os.path.dirname(effect.target) == os.path.dirname(path) for effect in self.plan.permitted)
             if beside and self.warden.has(call.pid, "scratch"):
                 self._scratch.add(path)
@@ -254,6 +260,11 @@ class FileRules:
         changed = set(parse_config(read_text(draft))) ^ set(parse_config(read_text(path)))
         harmless = self.plan.context.policy.shipped["variables"]["harmless-git-keys"]
         return os.stat(draft).st_nlink == 1 and all(is_harmless_key(key, harmless) for key, _ in changed)
+
+
+def _exists(path: str) -> bool:
+    """`os.path.lexists`, without the cost of an exception."""
+    return os.access(path, os.F_OK, follow_symlinks=False)
 
 
 def is_git(pid: int) -> bool:
