@@ -61,5 +61,6 @@ def test_the_documented_query_runs_over_a_fleet(machine, decide, monkeypatch):
         shutil.move(machine.state / "audit", machine.project / "runners" / runner / "audit")
     [query] = re.findall(r"(?s)```sql\n(.*?)```", (Path(__file__).parents[2] / "docs/audit.md").read_text())
     monkeypatch.chdir(machine.project)
-    found = duckdb.connect(config={"autoinstall_known_extensions": False}).sql(query).fetchall()
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        found = database.sql(query).fetchall()
     assert found == [("B1", "fetch", "origin", 3, 2), ("A", "delete", f"{machine.home}/x", 1, 1)]

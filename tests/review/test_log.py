@@ -125,12 +125,12 @@ def test_follow_prints_new_matches_across_a_rotation(machine, decide, monkeypatc
     monkeypatch.setattr("safe_exec.state.audit.SEGMENT_SIZE", 1)
     decide("rm ~/old")
     with (out := machine.root / "out").open("w") as file:
-        machine.start(SAFE_EXEC, "log", "--follow", "--verdict", "ask", *form, stdout=file)
+        machine.start(SAFE_EXEC, "log", "--follow", "--verdict", "ask,contain", *form, stdout=file)
     assert wait_until(lambda: "rm ~/old" in out.read_text(), 60)
-    decide("echo quiet", "rm ~/new")
+    decide("echo quiet", "make plain", "rm ~/new")
     machine.restate("approve delete ~/new")
     assert wait_until(lambda: "approve delete ~/new" in out.read_text(), 60)
-    assert "quiet" not in out.read_text() and out.read_text().count("rm ~/old") == 1
+    assert [out.read_text().count(text) for text in ("rm ~/old", "quiet", "make plain")] == [1, 0, 1]
 
 
 def test_a_damaged_line_costs_only_itself_and_is_reported(sample, decide):

@@ -101,7 +101,7 @@ def _follow(logs: list[Log], query: Query, options: Namespace) -> None:
         notes = narrator.notes([record]) + [("", " ".join(narrator.happening(record)[0]))] * bool(record.status)
         if options.json:
             print(record.as_json())
-        elif record is story.lead or notes:
+        elif record.line == story.lead.line or notes:
             if heading != (heading := narrator.heading(story)):
                 print_lines([[("bold", heading)]])
             if last != (last := story.lead.line):
