@@ -128,3 +128,10 @@ def test_an_allowed_command_imports_nothing_heavy(machine):
     added = imported(SAFE_EXEC, "-c", "git status | head -1") - imported("-c", "pass")
     assert "safe_exec.catalog.engine" in added
     assert added.isdisjoint(HEAVY)
+
+
+def test_a_request_from_outside_the_sessions_project_names_that(machine):
+    machine.write({"other/a": ""}, machine.home)
+    machine.safe_exec("-c", "true", SAFE_EXEC_SESSION="s")
+    done = machine.safe_exec("-c", "rm a", cwd=machine.home / "other", SAFE_EXEC_SESSION="s")
+    assert "this session's project is ~/project" in done.stderr

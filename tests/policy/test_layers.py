@@ -117,3 +117,9 @@ def test_show_lists_rules_with_their_source(machine):
     shown = json.loads(machine.safe_exec("policy", "show", "--json").stdout)
     assert (shown["preset"], len(shown["rules"])) == ("protocol", 5)
     assert "target=~/logs" in machine.safe_exec("policy", "show").stdout
+
+
+@pytest.mark.parametrize("action", ["", 'action = "discard"'])
+def test_a_rule_can_name_what_git_discards(machine, action):
+    machine.policy(f'[[deny]]\ncategory = "A"\n{action}\ntarget = "uncommitted changes"')
+    assert machine.verdict("git reset --hard") == "deny"

@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.machine import SAFE_EXEC, wait_until
+from support.machine import SAFE_EXEC, require, wait_until
 
 from safe_exec.host import proc
 
@@ -168,3 +168,14 @@ def test_the_supervisor_answers_only_into_a_pipe(contained):
     contained.write({".env": '{"watch": null}'})
     done = contained.script("os.kill(0x7FFFFFFD - os.open('.env', os.O_RDONLY), 10)")
     assert "Bad file descriptor" in done.stderr and (contained.project / ".env").read_text() == '{"watch": null}'
+
+
+def test_pkill_and_pgrep_do_not_take_the_guard_for_its_command(contained):
+    require("pkill")
+    mark = f"job-{contained.root.name}"
+    contained.write({"job.py": "import time; time.sleep(60)", "stop.sh": f"pkill -f {mark}"})
+    assert contained.safe_exec("-c", f"pgrep -f {mark}").stdout == ""
+    contained.safe_exec("-c", f"python3 job.py {mark} &", **SESSION)
+    assert wait_until(lambda: len(contained.safe_exec("-c", f"pgrep -f {mark}").stdout.split()) == 1)
+    stopped = contained.safe_exec("-c", "sh stop.sh", **SESSION)
+    assert (stopped.returncode, stopped.stderr) == (0, "")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from safe_exec.policy.model import Table
 
 _EVENTS = ("blocked", "pinned", "stopped", "subprocess", "fault", "outcome")
-_CHAIN = ("v", "seq", "time", "prev", "hash")
+_FIELDS = "event effects port program programs reason call error status seconds contained blocked".split()
 _MAX_SIZE = 4 << 20
 
 
@@ -71,7 +71,7 @@ def _lines(path: str) -> list[Table]:
 
 def _store(guard: Guard, record: Table, line: Table) -> None:
     if line.get("event") in _EVENTS:
-        fields = {key: value for key, value in line.items() if key not in _CHAIN}
+        fields = {key: value for key, value in line.items() if key in _FIELDS}
         guard.audit.append(fields | record["story"] | {"relayed": True})
     elif line.get("event") == "request":
         try:

@@ -32,10 +32,7 @@ def lacks_a_human(guard: Guard, command: str) -> bool:
 
 def main(arguments: list[str]) -> int:
     parser = parser_for(
-        "approve",
-        "Show pending requests, and read a restatement.",
-        "safe-exec approve",
-        "safe-exec approve 3f9c01ab --for 30m",
+        "approve", "Show pending requests, and read a restatement.", ["approve", "approve 3f9c01ab --for 30m"]
     )
     parser.add_argument("id", nargs="?", default="", help="show only this request")
     parser.add_argument(

@@ -20,8 +20,7 @@ def main(arguments: list[str]) -> int:
     parser = parser_for(
         "check",
         "Explain a command's verdict. Nothing is run or recorded.",
-        'safe-exec check "git stash drop && npm test"',
-        'safe-exec check --json "rm -rf build"',
+        ['check "git stash drop && npm test"', 'check --json "rm -rf build"'],
     )
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("command", nargs="?", help="shell text, as one argument")

@@ -30,7 +30,7 @@ _EXAMPLES = (
 
 
 def main(arguments: list[str]) -> int:
-    parser = parser_for("completion", "Print a shell's completion script.", *_EXAMPLES)
+    parser = parser_for("completion", "Print a shell's completion script.", _EXAMPLES)
     parser.add_argument("shell", nargs="?", choices=_SCRIPTS)
     parser.add_argument("--after", help=SUPPRESS)  # the scripts' own: the line so far
     options = parser.parse_args(arguments)

@@ -16,7 +16,7 @@ from safe_exec.sandbox.foreground import is_nested
 
 
 def main(arguments: list[str]) -> int:
-    parser = parser_for("doctor", "Run canaries to see what this machine enforces.", "safe-exec doctor")
+    parser = parser_for("doctor", "Run canaries to see what this machine enforces.", ["doctor"])
     parser.add_argument("--json", action="store_true", help="print one JSON object for each line")
     options, guard = parser.parse_args(arguments), Guard(working_folder(), os.environ)
     rows = [

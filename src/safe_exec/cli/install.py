@@ -18,8 +18,8 @@ from safe_exec.policy.folders import Folders
 
 
 def parse(command: str, description: str, arguments: list[str]) -> tuple[Client, Namespace]:
-    examples = (f"safe-exec {command} claude", f"safe-exec {command} codex --project --dry-run")
-    parser = parser_for(command, description, *examples)
+    examples = (f"{command} claude", f"{command} codex --project --dry-run")
+    parser = parser_for(command, description, examples)
     parser.add_argument("agent", type=str.lower, choices=CLIENTS)
     parser.add_argument("--project", action="store_true", help="this project's settings, instead of the user's")
     parser.add_argument("--dry-run", action="store_true", help="show the change, and make none")

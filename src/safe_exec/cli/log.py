@@ -14,12 +14,12 @@ from safe_exec.cli.reviewing import (
     add_sources,
     add_times,
     open_logs,
-    parser_for,
     print_lines,
     report_damage,
     terminal_width,
     whole_number,
 )
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import homely, printable
 from safe_exec.effects import Category
 from safe_exec.errors import GuardError

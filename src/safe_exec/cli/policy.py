@@ -2,10 +2,10 @@
 
 import json
 import os
-from argparse import ArgumentParser
 
 from safe_exec.cli import say, working_folder
 from safe_exec.cli.approve import lacks_a_human
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import homely, printable
 from safe_exec.errors import NEEDS_PERMISSION, PolicyError
 from safe_exec.guard import Guard
@@ -19,7 +19,8 @@ def main(arguments: list[str]) -> int:
         from safe_exec.cli.rules import allow, propose
 
         return (allow if arguments[0] == "allow" else propose)(arguments[1:])
-    parser = ArgumentParser("safe-exec policy", description="The user's policy, with the project's over it.")
+    examples = ["policy show", "policy check .safe-exec.toml", "policy suggest"]
+    parser = parser_for("policy", "The user's policy, with the project's over it.", examples)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("show", help="print the policy in force").add_argument("--json", action="store_true")
     checking = commands.add_parser("check", help="validate the files in force, or the ones given")

@@ -7,7 +7,7 @@ from safe_exec.host.addresses import free_port
 
 def main(arguments: list[str]) -> int:
     parser_for(
-        "port", "Print a free port in 49152-65535.", 'python3 -m http.server --bind 127.0.0.1 "$(safe-exec port)"'
+        "port", "Print a free port in 49152-65535.", ['python3 -m http.server --bind 127.0.0.1 "$(safe-exec port)"']
     ).parse_args(arguments)
     if (port := free_port()) is None:
         raise GuardError("no port could be confirmed free, so no server should be started")

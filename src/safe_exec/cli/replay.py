@@ -9,7 +9,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from safe_exec.cli import say, working_folder
-from safe_exec.cli.reviewing import add_times, parser_for, print_lines, terminal_width
+from safe_exec.cli.reviewing import add_times, print_lines, terminal_width
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import homely, printable
 from safe_exec.errors import GuardError
 from safe_exec.review import transcripts

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter, _ActionsContainer
+from argparse import ArgumentTypeError, _ActionsContainer
 from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
@@ -13,17 +13,6 @@ from safe_exec.policy.folders import Folders
 from safe_exec.review.logs import Log, collected
 from safe_exec.review.query import moment
 from safe_exec.review.text import Line, count, render
-
-
-def parser_for(name: str, description: str, examples: list[str]) -> ArgumentParser:
-    """No option may be abbreviated: the catalog knows `--html` by its whole name."""
-    return ArgumentParser(
-        f"safe-exec {name}",
-        description=description,
-        epilog="examples:" + "".join(f"\n  safe-exec {example}" for example in examples),
-        formatter_class=RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
 
 
 def add_times(options: _ActionsContainer) -> None:

@@ -9,7 +9,8 @@ from argparse import Namespace
 from safe_exec.cli import say, working_folder
 from safe_exec.cli.approve import lacks_a_human
 from safe_exec.cli.replay import Run
-from safe_exec.cli.reviewing import add_sources, add_times, open_logs, parser_for, report_damage, whole_number
+from safe_exec.cli.reviewing import add_sources, add_times, open_logs, report_damage, whole_number
+from safe_exec.cli.usage import parser_for
 from safe_exec.decision import ASK, Setting
 from safe_exec.display import homely, printable
 from safe_exec.effects import Category

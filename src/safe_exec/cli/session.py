@@ -15,8 +15,7 @@ def main(arguments: list[str]) -> int:
     parser = parser_for(
         "session",
         "A session owns the servers that its commands start.",
-        "safe-exec session list",
-        "SAFE_EXEC_SESSION=work safe-exec session end",
+        ["session list", "SAFE_EXEC_SESSION=work safe-exec session end"],
     )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("list", help="show each session, and what it is running").add_argument(

@@ -180,7 +180,9 @@ class Places:
         return [effect for effect in effects if effect]
 
     def judge_database(self, action: str, path: str) -> Effect | None:
-        is_candidate = self.tree_of(path) and is_developers(path, self.table["database-suffixes"], self.database_records)
+        is_candidate = self.tree_of(path) and is_developers(
+            path, self.table["database-suffixes"], self.database_records
+        )
         if is_candidate and not self.is_project_cache(path):
             return Effect(Category.D, action, path, "a database in the project")
         return None

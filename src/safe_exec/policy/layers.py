@@ -92,15 +92,20 @@ def _over(policy: Policy, layer: Table, source: str, home: str, project: str | N
             path = home + path[1:]
         return os.path.realpath(os.path.join(project or "/nonexistent", path))
 
-    def placed(rule: Table) -> Table:
-        target = rule.get("target", "")
-        is_path = target.startswith(("~", "/", ".")) or (rule.get("category") == "A" and target[:1] not in "*")
-        return {**rule, "target": absolute(target)} if is_path else rule
+    def targets(rule: Table) -> list[str]:
+        target, action = rule.get("target", ""), rule.get("action")
+        if target.startswith(("~", "/", ".")):
+            return [absolute(target)]
+        if rule.get("category") != "A" or target[:1] in "*" or action == "discard":
+            return [target]
+        # With no action, "uncommitted changes" may be a file, or what git discards.
+        return [absolute(target)] + [target] * (not action and " " in target)
 
+    rules = [Rule(source=source, **rule | {"target": target}) for rule in layer["rules"] for target in targets(rule)]
     return policy._replace(
         preset=layer["preset"] or policy.preset,
         tier=layer["tier"] or policy.tier,
-        rules=policy.rules + [Rule(source=source, **placed(rule)) for rule in layer["rules"]],
+        rules=policy.rules + rules,
         paths={key: paths + [absolute(p) for p in layer["paths"][key]] for key, paths in policy.paths.items()},
         settings=policy.settings | layer["settings"],
         catalog=policy.catalog | layer["catalog"],

@@ -15,7 +15,7 @@ from safe_exec.policy.fields import Listed, Strict, choice, read_toml
 from safe_exec.policy.layers import PROJECT_FILE
 
 VERSION = 1
-Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+Text = Annotated[str, AfterValidator(lambda text: text.strip()), Field(min_length=1)]
 Texts = Annotated[list[Text], Listed]
 
 
@@ -33,7 +33,7 @@ def _days(value: object) -> int:
 
 class RuleTable(Strict):
     category: Annotated[str, choice(*Category.__members__)] | None = None
-    action: Annotated[Text, AfterValidator(str.lower)] | None = None
+    action: Annotated[Text, AfterValidator(lambda text: text.lower())] | None = None
     target: Text | None = None
     program: Text | None = None
     within: Annotated[str, choice("project")] | None = None

@@ -84,8 +84,6 @@ def _rules(effects: set[Effect], home: str) -> dict[Effect, Rule]:
     for (category, action, target, _), members in groups.items():
         program = _shared_words([effect.program for effect in members])
         within = "project" * all(effect.scope == "project" for effect in members)
-        # A policy file reads the target of a rule for A as a path, and `uncommitted changes` is none.
-        category = "" if category == Category.A and not target.startswith("/") else category
         rules |= dict.fromkeys(members, Rule("allow", "", category, action, target, program, within))
     return rules
 

@@ -36,10 +36,21 @@ def is_nested() -> bool:
     return False
 
 
+def drop_command_line() -> None:
+    """The guard's own arguments hold the command, so `pgrep -f` and `pkill -f` would take the guard for it."""
+    try:
+        with open("/proc/self/stat", "rb", buffering=0) as stat, open("/proc/self/mem", "r+b", buffering=0) as memory:
+            start, end = map(int, stat.readall().rpartition(b") ")[2].split()[45:47])  # arg_start, arg_end
+            os.pwrite(memory.fileno(), b"safe-exec".ljust(end - start, b"\0")[: end - start], start)
+    except OSError:
+        pass  # there is no /proc
+
+
 class Forwarding:
-    """While it is open, signals are held back until `to` says where they go."""
+    """Stands in for a command. While it is open, signals are held back until `to` says where they go."""
 
     def __enter__(self) -> Forwarding:
+        drop_command_line()
         self.mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
         self._handlers = {number: signal.getsignal(number) for number in FORWARDED}
         return self
