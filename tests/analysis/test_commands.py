@@ -1,6 +1,7 @@
 """The analysis as a whole. These commands are text, and none is run."""
 
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -82,6 +83,22 @@ def test_resetting_a_branch_discards_work_only_if_it_exists(machine):
 def test_an_unknown_server_is_corrected_from_what_its_command_line_shows(machine, command, fix):
     assert [effect.fix for effect in machine.assess(command).effects] == [fix]
     assert machine.verdict(fix) == "contain"
+
+
+def test_ordinary_commands_are_followed_without_loading_re(machine):
+    """It would cost half as much as starting Python."""
+    command = """echo "$HOME" $(pwd); git status | head; pytest -q; sed -n 1p src/*.py; find . -exec ls {} +"""
+    code = f"""
+import os, sys
+from safe_exec.guard import Guard
+context = Guard(os.getcwd(), os.environ).context
+for name in [name for name in sys.modules if name.startswith(("safe_exec.analysis", "safe_exec.shell", "fnmatch"))]:
+    del sys.modules[name]
+sys.modules["re"] = None
+from safe_exec.analysis import analyse
+print(*analyse({command!r}, os.getcwd(), context).programs)
+"""
+    assert machine.run(sys.executable, "-c", code).stdout == "git status head pytest sed ls find\n"
 
 
 def test_paths_are_judged_after_links(machine):

@@ -63,6 +63,12 @@ def test_for_this_session():
     assert not read("approve delete ~/notes.txt", [DELETE], HOME).for_session
 
 
+def test_a_target_cannot_make_a_grant_last():
+    request = DELETE._replace(effects=[Effect(Category.A, "delete", "/srv/a for this session")])
+    assert read(sentence(request, HOME), [request], HOME)[:2] == (request, False)
+    assert read(sentence(request, HOME) + " for this session", [request], HOME)[:2] == (request, True)
+
+
 def test_a_port_narrows_a_blocked_lookup():
     answer = read("approve connect to staging.example.com:443", [LOOKUP], HOME)
     assert [effect.target for effect in answer.request.effects] == ["staging.example.com:443"]
@@ -74,6 +80,7 @@ def test_the_suggested_sentence_is_always_accepted(machine):
 
     entries = [entry for path in shipped_files() if "/catalog/" in path for entry in read_catalog(path).values()]
     odd = ["rm ~/'my notes (old).txt'", "rm ~/*.log ~/a?", "rm $'/srv/a\\nb\\e'", "rm ~/to ~/delete ~/no", "pkill yes"]
+    odd += ["pip install '' a", "dropdb -", "chmod 600 /srv/a -", 'git branch -D a branch "$b"']
     guard, count = machine.guard(), 0
     for command in [*odd, *(command for entry in entries for command in entry.examples)]:
         if str((assessment := machine.assess(command)).verdict) == "ask":

@@ -62,7 +62,8 @@ class Expander:
                 fields.append(part.text)
                 continue
             variants = [word]
-            if any(isinstance(p, Text) and not p.quoted and "{" in p.text for p in word):
+            plain = "".join([part.text for part in word if isinstance(part, Text) and not part.quoted])
+            if "{" in plain and ("," in plain or ".." in plain):
                 from safe_exec.shell.braces import expand_braces
 
                 variants = expand_braces(word)

@@ -75,7 +75,9 @@ def affirms(text: str) -> bool:
 def read(text: str, requests: list[Request], home: str) -> Answer:
     """The first of the requests that the text restates."""
     words = _words(text, home)
-    for_session = words[-3:] in _LASTING
+    suggested = [(request, _words(sentence(request, home), home)) for request in requests]
+    # A target may be any text: one that ends in these words must not make a grant last.
+    for_session = words[-3:] in _LASTING and not any(words == own for _, own in suggested)
     words = words[:-3] if for_session else words
     start = next((at for at, word in enumerate(words) if word not in _AFFIRMING | _FILLERS), len(words))
     if not _AFFIRMING.intersection(words[:start]):
@@ -83,8 +85,8 @@ def read(text: str, requests: list[Request], home: str) -> Answer:
     if words[0] in ("can", "may", "do"):
         return Answer(hint="That reads as a question.")
     hints = []
-    for request in requests:
-        if _is_command(words, start, _words(request.command, home)):
+    for request, own in suggested:
+        if (words == own and own[1:]) or _is_command(words, start, _words(request.command, home)):
             return Answer(request, for_session)
     for request in requests:
         effects, hint = _restated_effects(words[start:], request, home)
