@@ -1,0 +1,1 @@
+"""A small multi-tenant service, with one leak."""

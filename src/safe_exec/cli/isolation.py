@@ -1,0 +1,138 @@
+"""`safe-exec isolation`"""
+
+import gc
+import json
+import re
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+
+from safe_exec.cli import say
+from safe_exec.display import printable
+from safe_exec.errors import GuardError
+
+try:
+    from safe_exec.isolation import contracts, report, verify
+    from safe_exec.isolation.frameworks import FRAMEWORKS
+    from safe_exec.isolation.generate import Generator
+    from safe_exec.isolation.scan import Scan, shown
+    from safe_exec.isolation.writes import Write
+except ModuleNotFoundError as missing:
+    if not (missing.name or "").startswith("tree_sitter"):
+        raise
+    raise GuardError(
+        "`isolation` needs its parsers, which are an optional extra. In a clone of safe-exec, run:\n"
+        f"  {sys.executable} -m pip install '.[isolation]'"
+    ) from None
+
+_EXAMPLES = """examples:
+  safe-exec isolation scan src                        every shared write under src
+  safe-exec isolation generate src/reports.py:12      tests for the write on that line
+  safe-exec isolation generate src --interface Reports --all
+  safe-exec isolation verify src/reports.py           run them, and fill in "Verified"
+"""
+
+
+def main(arguments: list[str]) -> int:
+    parser = ArgumentParser(
+        "safe-exec isolation",
+        description="Find cache, database and queue writes that tenants share, and test that they are kept apart.",
+        epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    scanning = commands.add_parser("scan", help="list the shared writes, and whether a tenant scopes each")
+    scanning.add_argument("--json", action="store_true", help="print one JSON object for each write")
+    generating = commands.add_parser("generate", help="write tests under tests/isolation/")
+    generating.add_argument("--all", action="store_true", help="for every write, without asking which")
+    generating.add_argument("--framework", choices=FRAMEWORKS, type=str.lower, help="instead of the one detected")
+    verifying = commands.add_parser("verify", help="run those tests contained; exit 1 unless all ran and passed")
+    for each in (scanning, generating, verifying):
+        each.add_argument("target", metavar="TARGET", help="a folder, a file or FILE:LINE")
+        each.add_argument("--interface", default="", metavar="NAME", help="only this class or function")
+    options = parser.parse_args(arguments)
+    gc.set_threshold(100_000)  # nearly all that a scan allocates, it keeps
+    gc.enable()
+    scan = Scan(options.target, options.interface)
+    try:
+        return {"scan": _scan, "generate": _generate, "verify": _verify}[options.command](scan, options)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise GuardError(f"{error.filename}: {error.strerror}") from None
+    finally:
+        sys.stdout.flush()
+        for warning in scan.warnings:
+            say(f"safe-exec: {printable(warning)}")
+
+
+def _scan(scan: Scan, options: Namespace) -> int:
+    for write in scan.writes:
+        print(json.dumps(report.as_json(write, scan)) if options.json else report.describe(write, scan))
+    if not options.json:
+        print(report.summary(scan))
+    return 0
+
+
+def _choose(writes: list[Write]) -> list[Write]:
+    say(f"There are {len(writes)} shared writes:")
+    say("\n".join(f"{number:>3}. {report.headline(write)}" for number, write in enumerate(writes, 1)))
+    if not sys.stdin.isatty():
+        raise GuardError("say which with FILE:LINE or --interface NAME, or take them all with --all")
+    while True:
+        say('Generate tests for which? Enter numbers or "all", or nothing to stop.')
+        answers = re.findall(r"[^\s,.]+", sys.stdin.readline().lower())
+        if answers == ["all"]:
+            return writes
+        if all(each.isdecimal() and 1 <= int(each) <= len(writes) for each in answers):
+            return [writes[int(each) - 1] for each in dict.fromkeys(answers)]
+
+
+def _generate(scan: Scan, options: Namespace) -> int:
+    # Where a wrapper's callers choose the key, they are what can be tested.
+    wrapped = {write.inner.call for write in scan.writes if write.inner}
+    writes = [write for write in scan.writes if write.site.call not in wrapped]
+    if not writes:
+        raise GuardError(f"no shared write was found in {shown(scan.path)}")
+    generator, to_do = Generator(scan, options.framework or ""), False
+    for write in writes if options.all or len(writes) == 1 else _choose(writes):
+        made, lines = generator.generate(write), []
+        if not made:
+            lines.append(f"no tests, as it is declared global: {write.global_reason}")
+        elif made.state == "edited":
+            lines.append(f"kept {shown(made.path)}, which has been edited; delete it to generate it again")
+        else:
+            lines.append(
+                f"{'wrote' if made.state == 'written' else 'unchanged:'} {shown(made.path)} ({made.tests} tests)"
+            )
+            lines += [f"fill in its TODOs: {made.to_do}"] * bool(made.to_do)
+        if made and write.judgement.posture == "unscoped":
+            lines.append(f"{write.judgement.reason}, so expect tests 2 and 3 to fail until the tenant is added")
+        elif made and write.judgement.posture == "unclear":
+            lines.append(f"needs your judgement: {write.judgement.reason}")
+        lines += [f"warning: {report.request_warning(write)}"] * write.judgement.from_request
+        print("\n".join([report.headline(write), *(f"  {printable(line)}" for line in lines)]))
+        to_do |= bool(made)
+    for path, changed in generator.contracts.items():
+        if path:
+            print(f"{printable(shown(path))}: isolation guarantee {'updated' if changed else 'unchanged'}")
+        else:
+            print(f"No {contracts.FILE} was found. Create one and generate again to record the guarantee.")
+    if to_do:
+        print(f"Next: safe-exec isolation verify {printable(shlex.quote(shown(scan.path)))}")
+    return 0
+
+
+def _verify(scan: Scan, options: Namespace) -> int:
+    tests, status = verify.tests_for(scan), 0
+    if not tests:
+        say(f"safe-exec: {printable(shown(scan.path))} has no isolation tests; see `safe-exec isolation generate`")
+        return 1
+    for test in tests:
+        verdict = verify.run(test)
+        recorded = verify.record(test, verdict, scan.project.root)
+        if verdict.passed:
+            where = f"recorded in {shown(recorded)}" if recorded else f"no {contracts.FILE} has its guarantee"
+            line = f"verified: all {verdict.passed} tests passed; {where}"
+        else:
+            line, status = f"NOT verified: {verdict.problem}", max(status, verdict.status or 1)
+        print(printable(f"{shown(test.path)}: {line}"), flush=True)
+    return status

@@ -1,0 +1,225 @@
+"""What is kept of a source file: the same few forms for every language."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+SELF = "self"  # also stands for `this`, `cls` and a Go method's receiver
+SPREAD = ""  # the name of a field that brings in another object's fields
+STORE, LOAD = "[]=", "[]"  # subscripts, as the methods that they are
+
+
+@dataclass(slots=True)
+class Text:
+    value: str
+
+
+@dataclass(slots=True)
+class Null:
+    pass
+
+
+@dataclass(slots=True)
+class Name:
+    name: str
+    at: int  # the offset in the file, which tells the assignments that reach it
+
+
+@dataclass(slots=True)
+class Member:
+    owner: Expr
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    callee: Expr
+    args: list[Expr]
+    keywords: list[tuple[str, Expr]]
+    line: int = 0
+    lines: range = range(0)
+    constructs: bool = False
+
+    @property
+    def method(self) -> str:
+        return self.callee.name if isinstance(self.callee, Name | Member) else ""
+
+    @property
+    def receiver(self) -> Expr | None:
+        return self.callee.owner if isinstance(self.callee, Member) else None
+
+    @property
+    def everything(self) -> list[Expr]:
+        return [*self.args, *(value for _, value in self.keywords)]
+
+    def keyword(self, *names: str) -> Expr | None:
+        """Passed by name, or in an object of options."""
+        options = [pair for arg in self.args if isinstance(arg, Record) for pair in arg.fields]
+        return next((value for name, value in self.keywords + options if name in names), None)
+
+
+@dataclass(slots=True)
+class Join:
+    parts: list[Expr]
+
+
+@dataclass(slots=True)
+class Items:
+    parts: list[Expr]
+
+
+@dataclass(slots=True)
+class Either:
+    parts: list[Expr]
+
+
+@dataclass(slots=True)
+class Other:
+    """Something computed from its parts, in a way that is not followed."""
+
+    parts: list[Expr]
+
+
+@dataclass(slots=True)
+class Record:
+    fields: list[tuple[str, Expr]]
+    type: Expr | None = None
+
+
+@dataclass(slots=True)
+class Import:
+    module: str
+    name: str = ""  # empty for the module itself
+
+
+class Parameter(NamedTuple):
+    name: str
+    default: Expr | None = None
+    marks: str = ""  # its annotations, such as @RequestParam
+    gathers: Literal["", "positional", "keywords"] = ""
+
+
+@dataclass(slots=True, eq=False)
+class Binding:
+    value: Expr
+    scope: Scope  # where the value is computed
+    at: int
+    until: int  # past this offset, control may have gone round the assignment
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Scope:
+    kind: Literal["module", "class", "function"]
+    name: str
+    parent: Scope | None
+    file: File
+    lines: range = range(0)
+    parameters: list[Parameter] = field(default_factory=list)
+    bindings: dict[str, list[Binding]] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)
+    calls: list[Call] = field(default_factory=list)
+    returns: list[Expr] = field(default_factory=list)
+    decorators: list[Call] = field(default_factory=list)
+    bases: list[Expr] = field(default_factory=list)  # superclasses and mixins; for a module, what it imports whole
+    is_property: bool = False
+    is_static: bool = False
+
+    def outwards(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    @property
+    def owner(self) -> Scope | None:
+        return next((scope for scope in self.outwards() if scope.kind == "class"), None)
+
+    @property
+    def qualified(self) -> str:
+        return ".".join(reversed([scope.name for scope in self.outwards() if scope.name and scope.parent]))
+
+    def methods(self, *names: str) -> list[Scope]:
+        bindings = [binding for name in names for binding in self.bindings.get(name, ())]
+        return [b.value for b in bindings if isinstance(b.value, Scope) and b.value.kind == "function"]
+
+    @property
+    def constructors(self) -> list[Scope]:
+        return self.methods("__init__", "constructor", "initialize")
+
+
+@dataclass(eq=False, repr=False)
+class File:
+    path: Path
+    language: str
+    scopes: list[Scope] = field(default_factory=list)
+    notes: dict[int, str] = field(default_factory=dict)  # `isolation:` comments, by the line that they are about
+
+    @property
+    def module(self) -> Scope:
+        return self.scopes[0]
+
+
+Expr = Text | Null | Name | Member | Call | Join | Items | Either | Other | Record | Import | Scope
+NULL = Null()
+
+
+def spell(expr: Expr | None, depth: int = 4) -> str:
+    """Roughly as it was written, for people to recognise."""
+    if depth < 0:
+        return "..."
+    match expr:
+        case Text(value):
+            return value if value.isdigit() else f'"{value}"'
+        case Name(name):
+            return name
+        case Member(owner, name):
+            return f"{spell(owner, depth)}.{name}"
+        case Call(Member(owner, "[]"), [index]):
+            return f"{spell(owner, depth - 1)}[{spell(index, depth - 1)}]"
+        case Call(callee, args, keywords):
+            listed = [spell(arg, depth - 1) for arg in args] + [name or "..." for name, _ in keywords]
+            return f"{spell(callee, depth - 1)}({', '.join(listed)})"
+        case Record(fields, kind):
+            return f"{spell(kind) if kind else ''}{{{', '.join(name or '...' for name, _ in fields)}}}"
+        case Items(parts):
+            return f"[{', '.join(spell(part, depth - 1) for part in parts)}]"
+        case Join(parts) | Either(parts):
+            return (" + " if isinstance(expr, Join) else " or ").join(spell(part, depth - 1) for part in parts)
+        case Import(module, name):
+            return f"{module}.{name}".rstrip(".")
+        case Scope():
+            return f"the result of {expr.name or 'a block'}"
+    return "..."
+
+
+def chain(expr: Expr | None) -> list[Expr]:
+    """The links of `a.b(c).d`, from `a` on."""
+    links = []
+    while expr is not None:
+        links.append(expr)
+        expr = expr.owner if isinstance(expr, Member) else expr.callee if isinstance(expr, Call) else None
+    return links[::-1]
+
+
+def names_in(expr: Expr | None) -> list[str]:
+    """The names along a chain: a, b and d."""
+    return [link.name for link in chain(expr) if isinstance(link, Name | Member) and link.name != LOAD]
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """The expression and all within it, short of nested functions."""
+    pending = [expr]
+    while pending:
+        yield (expr := pending.pop())
+        match expr:
+            case Member(owner):
+                pending.append(owner)
+            case Call(callee):
+                pending += [callee, *expr.everything]
+            case Join(parts) | Items(parts) | Either(parts) | Other(parts):
+                pending += parts
+            case Record(fields):
+                pending += [value for _, value in fields]

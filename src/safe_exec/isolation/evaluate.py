@@ -1,0 +1,393 @@
+"""Follows an expression through locals, constants, fields, helpers and imports, without running anything."""
+
+from dataclasses import replace
+
+from safe_exec.isolation import library
+from safe_exec.isolation.code import (
+    LOAD,
+    SELF,
+    SPREAD,
+    Binding,
+    Call,
+    Either,
+    Expr,
+    Import,
+    Items,
+    Join,
+    Member,
+    Name,
+    Other,
+    Record,
+    Scope,
+    Text,
+    names_in,
+)
+from safe_exec.isolation.names import Scopes, words
+from safe_exec.isolation.requests import is_request_parameter, reads_request
+from safe_exec.isolation.symbols import Symbols
+from safe_exec.isolation.values import (
+    MAX_WAYS,
+    UNKNOWN,
+    Code,
+    Frame,
+    Hole,
+    List,
+    Object,
+    String,
+    Value,
+    Values,
+    fewest,
+    holes,
+    inputs_of,
+    joined,
+    strings,
+)
+
+MAX_STEPS = 5000
+STEPS_FOR_A_CALL = 500  # and half of what is left for each call that it makes, so that no detour takes them all
+_IMPLICIT_SELF = ("java", "ruby")
+
+
+class Evaluator:
+    """One question's worth of effort: past its limits, the answer is an unknown."""
+
+    def __init__(self, symbols: Symbols, scopes: Scopes) -> None:
+        self.symbols, self.scopes = symbols, scopes
+        self.trail: set[str] = set()  # every name that was followed
+        self._steps = 0
+        self._calling: dict[Scope, int] = {}  # the step at which each must stop making calls
+        self._frames: dict[Scope, Frame] = {}
+
+    def frame(self, scope: Scope) -> Frame:
+        """Of a function whose caller is not known."""
+        if scope not in self._frames:
+            self._frames[scope] = Frame(scope, self.frame(scope.parent) if scope.parent else None)
+        return self._frames[scope]
+
+    def value(self, expr: Expr | None, frame: Frame) -> Values:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            return [UNKNOWN]
+        found = self._value(expr, frame)
+        return found if len(found) <= MAX_WAYS else [*fewest(strings(found))]
+
+    def _value(self, expr: Expr | None, frame: Frame) -> Values:
+        match expr:
+            case Text(text):
+                return [String((text,) if text else ())]
+            case Name():
+                return self._name(expr, frame)
+            case Member(owner, name):
+                if frame.scope.file.language == "ruby" and name[0].isupper() and not name.isupper():
+                    if nested := self.symbols.class_named(name, frame.scope):  # a namespace is in no one file
+                        return [Code(nested)]
+                return self._read(self.members(self.value(owner, frame), name))
+            case Call():
+                return self._call(expr, frame)
+            case Join(parts):
+                return [*joined(self.value(part, frame) for part in parts)]
+            case Items(parts):
+                return [List(tuple(self.value(part, frame) for part in parts))]
+            case Either(parts):
+                return [each for part in parts for each in self.value(part, frame)]
+            case Other(parts):
+                return [replace(UNKNOWN, inputs=inputs_of(v for part in parts for v in self.value(part, frame)))]
+            case Record(fields, kind):
+                spread = [self.value(value, frame) for name, value in fields if name == SPREAD]
+                made = library.merge(spread, {n: self.called(n, self.value(v, frame)) for n, v in fields if n})
+                name = "".join(names_in(kind)[-1:])
+                return [replace(made, name=name, type=self.symbols.class_named(name, frame.scope)) if name else made]
+            case Import():
+                return self._import(expr, frame.scope)
+            case Scope():
+                return [Code(expr, frame)]
+        return []
+
+    def _name(self, expr: Name, frame: Frame) -> Values:
+        name, language = expr.name, frame.scope.file.language
+        self.trail.add(name)
+        if name == SELF:
+            return [self._self(frame)]
+        level: Frame | None = frame
+        while level:
+            scope = level.scope
+            if scope.kind == "function":
+                if (found := self._local(expr, level)) is not None:
+                    return [_labelled(each, name) for each in self.called(name, found)]
+            elif scope.kind == "module" or language in _IMPLICIT_SELF or level is frame:
+                if bindings := self.symbols.bindings(scope, name):
+                    receiver = self._self(frame) if scope.kind == "class" else None
+                    return self._read(self._stored(name, bindings, receiver))
+                if scope.kind == "class" and self.symbols.declared(scope, name):
+                    return self.members([self._self(frame)], name)
+            level = level.around
+        if language in _IMPLICIT_SELF and name[0].isupper() and (kind := self.symbols.class_named(name, frame.scope)):
+            return [Code(kind)]
+        if language == "ruby" and name == "params" and frame.scope.file.path.stem.endswith("controller"):
+            return [Hole((name,), "outside", from_request=True)]
+        if language == "ruby" and name[0].islower() and frame.scope.owner:
+            return self.members([self._self(frame)], name)
+        return [Hole((name,), "outside")]
+
+    def _self(self, frame: Frame) -> Value:
+        level: Frame | None = frame
+        while level and not level.receiver:
+            level = level.around
+        if level and level.receiver:
+            return level.receiver
+        owner = frame.scope.owner
+        is_tenant = owner and self.scopes.rank(owner.name) is not None  # self.id, in class Organization
+        return Hole(("_".join(words(owner.name)) if owner and is_tenant else SELF,), "field", type=owner)
+
+    def _local(self, expr: Name, frame: Frame) -> Values | None:
+        """The assignments that can reach a use: back to the last one that certainly ran."""
+        scope, found = frame.scope, list[Value]()
+        bindings = scope.bindings.get(expr.name, [])
+        parameter = next((each for each in scope.parameters if each.name == expr.name), None)
+        earlier = [binding for binding in bindings if binding.at <= expr.at]
+        for binding in reversed(earlier or ([] if parameter else [b for b in bindings if isinstance(b.value, Scope)])):
+            found += self._bound(binding, frame)
+            if expr.at < binding.until or _extends(binding):
+                return found
+        if not parameter:
+            return found if earlier or found else None
+        if expr.name in frame.arguments:
+            return found + frame.arguments[expr.name]
+        kind = self.symbols.declared_class(scope, expr.name)
+        hole = Hole((expr.name,), "parameter", (), is_request_parameter(scope, parameter), kind)
+        return [*found, replace(hole, origin="field") if scope.parent and scope in scope.parent.constructors else hole]
+
+    def _bound(self, binding: Binding, frame: Frame) -> Values:
+        if binding not in frame.known:
+            frame.known[binding] = [UNKNOWN]  # for a value that is defined by itself
+            frame.known[binding] = self.value(binding.value, frame)
+        return frame.known[binding]
+
+    def _stored(self, name: str, bindings: list[Binding], receiver: Value | None) -> Values:
+        """What a class or a module holds."""
+        found: Values = []
+        for binding in bindings:
+            if isinstance(binding.value, Scope):
+                found.append(Code(binding.value, self.frame(binding.scope), receiver))
+                continue
+            made = receiver.construction if isinstance(receiver, Object) else None
+            found += self._bound(binding, made if made and made.scope is binding.scope else self.frame(binding.scope))
+        return self.called(name, found) or [Hole((name,), "field")]
+
+    def called(self, name: str, values: Values) -> Values:
+        """What is not a constant, and is called `tenant_id`, is taken at its word."""
+        if self.scopes.rank(name) is None:
+            return values
+        found: Values = []
+        for value in values:
+            unknowns = list(holes([value])) if isinstance(value, Hole | String) else []
+            if unknowns and (isinstance(value, Hole) or len(strings([value])[0].parts) == 1):
+                kind = value.type if isinstance(value, Hole) else None
+                value = Hole((name,), "parameter", (), any(hole.from_request for hole in unknowns), kind)
+            found += [] if value == String(()) and len(values) > 1 else [value]
+        return found
+
+    def _import(self, expr: Import, scope: Scope) -> Values:
+        project = self.symbols.project
+        for file in project.imported(expr.module, scope.file)[:1]:
+            if not expr.name or (expr.name == "default" and expr.name not in file.module.bindings):
+                return [Code(file.module)]
+            if (bindings := self.symbols.bindings(file.module, expr.name)) and file is not scope.file:
+                return self._stored(expr.name, bindings, None)
+        if scope.file.language == "python":
+            inner = f"{expr.module}{'' if expr.module.endswith('.') else '.'}{expr.name}"
+            for file in project.imported(inner, scope.file) if expr.name else ():
+                return [Code(file.module)]
+        return [Hole((expr.module if expr.name in ("", "default") else expr.name,), "outside")]
+
+    def members(self, owners: Values, name: str) -> Values:
+        self.trail.add(name)
+        return [each for owner in owners for each in self._member(owner, name)]
+
+    def _member(self, owner: Value, name: str) -> Values:
+        if isinstance(owner, Object) and name in owner.fields:
+            return owner.fields[name]
+        kind = owner.scope if isinstance(owner, Code) else owner.type if isinstance(owner, Hole | Object) else None
+        bindings = self.symbols.bindings(kind, name) if kind and kind.kind != "function" else []
+        if bindings and not (isinstance(owner, Hole) and _is_column(name, bindings)):
+            return self._stored(name, bindings, owner)
+        if isinstance(owner, Code) and owner.scope.kind == "module":
+            if owner.scope.file.language == "python":
+                return self._import(Import(".", name), owner.scope)
+            if exported := owner.scope.bindings.get("default"):
+                return self.members(self._stored("default", exported, None), name)
+        if isinstance(owner, Object) and owner.rest:
+            return self.members([*owner.rest], name)
+        if not isinstance(owner, Hole) or owner.origin == "digest" or name.startswith("to_"):
+            if known := library.apply(name, [owner], [], {}, isinstance(owner, Code)):
+                return known
+        if not isinstance(owner, Hole):
+            label = owner.scope.name if isinstance(owner, Code) else owner.name if isinstance(owner, Object) else ""
+            owner = Hole((label or "...",), "call", inputs_of([owner]))
+        path = (*owner.path, name)
+        declared = self.symbols.declared_class(kind, name) if kind else None
+        from_request, label = owner.from_request or reads_request(path), owner.label and f"{owner.label}.{name}"
+        return [Hole(path, owner.origin, owner.inputs, from_request, declared, label)]
+
+    def _read(self, values: Values) -> Values:
+        """Naming a property runs it, unless it needs arguments."""
+        found: Values = []
+        for value in values:
+            if isinstance(value, Code) and value.scope.is_property and not _needs_arguments(value.scope):
+                found += self.invoke(value, [], {})
+            else:
+                found.append(value)
+        return found
+
+    def callees(self, call: Call, frame: Frame) -> tuple[Values, Values]:
+        """What is called, and on what."""
+        if call.receiver is not None:
+            receiver = self.value(call.receiver, frame)
+            return (receiver if call.method == "new" else self.members(receiver, call.method)), receiver
+        if isinstance(call.callee, Name) and frame.scope.file.language in _IMPLICIT_SELF and not call.constructs:
+            if methods := [each for each in self.members([self._self(frame)], call.method) if isinstance(each, Code)]:
+                return [*methods], []
+        return self.value(call.callee, frame), []
+
+    def arguments(self, call: Call, frame: Frame) -> tuple[list[Values], dict[str, Values]]:
+        keywords = {name: self.value(value, frame) for name, value in call.keywords}
+        spread = library.merge([keywords.pop(SPREAD, [])], {})
+        keywords = spread.fields | keywords | ({SPREAD: [*spread.rest]} if spread.rest else {})
+        return [self.value(arg, frame) for arg in call.args], keywords
+
+    def _call(self, call: Call, frame: Frame) -> Values:
+        callees, receiver = self.callees(call, frame)
+        args, keywords = self.arguments(call, frame)
+        if call.method in (LOAD, "get", "fetch", "Get", "getHeader", "getParameter") and receiver and args:
+            if found := self._element(receiver, args[0], call.method == LOAD):
+                return found
+        found = []
+        for callee in _overloads(callees, len(args)):
+            if isinstance(callee, Code) and callee.scope.kind == "function":
+                found += self.invoke(callee, args, keywords)
+            elif isinstance(callee, Code) and callee.scope.kind == "class":
+                found.append(self._construct(callee.scope, args, keywords))
+            elif isinstance(callee, Hole) and callee.path == (SELF,) and callee.type:
+                found.append(self._construct(callee.type, args, keywords))
+        return found or self._unseen(call, callees, receiver, args, keywords)
+
+    def _element(self, owners: Values, index: Values, is_subscript: bool) -> Values:
+        name = str(index[0]) if len(index) == 1 and isinstance(index[0], String) and not any(holes(index)) else ""
+        found: Values = []
+        for owner in owners:
+            if isinstance(owner, List) and is_subscript:
+                found += [
+                    v
+                    for at, item in enumerate(owner.items)
+                    for v in item
+                    if name in ("", str(at)) or len(owner.items) == 1
+                ]
+            elif isinstance(owner, Object) and not name and not owner.rest and not owner.name:
+                found += [each for values in owner.fields.values() for each in values]
+            elif isinstance(owner, Hole) and is_subscript and (not index or _is_one_of(owner, index)):
+                found.append(owner)  # one of `tenant_ids`
+            elif isinstance(owner, Hole) and name == "0" and (owner.origin == "call" or owner.path[0] != SELF):
+                found.append(owner)  # the first of several results
+            elif name and not name.isdigit() and isinstance(owner, Hole | Object):
+                found += self.members([owner], name)
+        return found
+
+    def _unseen(
+        self, call: Call, callees: Values, receiver: Values, args: list[Values], keywords: dict[str, Values]
+    ) -> Values:
+        is_package = all(isinstance(v, Code) or (isinstance(v, Hole) and v.origin == "outside") for v in receiver)
+        name = "".join(names_in(call.receiver if call.method == "new" else call.callee)[-1:])
+        match name, receiver, args:
+            case "map", [List(items)], [[Code() as function]]:
+                return [List(tuple(self.invoke(function, [item], {}) for item in items))]
+        if known := library.apply(name, receiver, args, keywords, is_package):
+            return known
+        if len(receiver) == 1 and isinstance(built := receiver[0], Object) and built.name and len(args) == 1:
+            return [library.merge([receiver], {name: self.called(name, args[0])})]  # a builder's step
+        if call.constructs or (name[:1].isupper() and keywords):
+            return [self._fields(name, [], args, keywords)]
+        path = next((each.path for each in callees if isinstance(each, Hole)), (name or "...",))
+        passed = [each for values in [*args, *keywords.values()] for each in values]
+        inputs = inputs_of([*([] if is_package else receiver), *passed])
+        origin = next((each.origin for each in receiver if isinstance(each, Hole)), "outside")
+        if not call.everything and origin != "outside" and words(name)[:1] in (("get",), ("id",), ("name",)):
+            return callees  # a getter
+        from_request = reads_request(path) or any(hole.from_request for hole in inputs_of(callees))
+        if from_request and len(passed) == 1 and isinstance(passed[0], String):
+            path = (*path, str(passed[0]))
+        return [Hole(path, "call", inputs, from_request or any(hole.from_request for hole in inputs))]
+
+    def enter(self, callee: Code, args: list[Values], keywords: dict[str, Values]) -> Frame:
+        scope = callee.scope
+        frame = Frame(scope, callee.around or self.frame(scope).around, {}, callee.receiver)
+        names = {parameter.name for parameter in scope.parameters}
+        others = {name: self.called(name, values) for name, values in keywords.items() if name not in names}
+        for position, parameter in enumerate(scope.parameters):
+            if parameter.gathers == "positional":
+                values, args = list[Value]([List(tuple(args[position:]))]), []
+            elif parameter.name in keywords:
+                values = keywords[parameter.name]
+            elif position < len(args) and not parameter.gathers:
+                values = args[position]
+            elif parameter.gathers or (others and position == len(args) and scope.file.language == "ruby"):
+                values = [library.merge([others.pop(SPREAD, [])], others)]
+            else:
+                values = keywords.get(SPREAD) or self.value(parameter.default, frame.around or frame)
+            frame.arguments[parameter.name] = values
+        return frame
+
+    def invoke(self, callee: Code, args: list[Values], keywords: dict[str, Values]) -> Values:
+        scope, found = callee.scope, list[Value]()
+        left = min(self._calling.values(), default=self._steps + 2 * STEPS_FOR_A_CALL) - self._steps
+        if scope not in self._calling and left > 0:
+            self._calling[scope] = self._steps + left // 2
+            frame = self.enter(callee, args, keywords)
+            found = [each for expr in scope.returns for each in self.value(expr, frame)]
+            del self._calling[scope]
+        passed = [each for values in [*args, *keywords.values()] for each in values]
+        found = found or [Hole((scope.name,), "call", inputs_of(passed))]
+        return found if passed else self.called(scope.name, found)
+
+    def _construct(self, kind: Scope, args: list[Values], keywords: dict[str, Values]) -> Object:
+        constructors: Values = [Code(each) for scope in self.symbols.family(kind) for each in scope.constructors]
+        for chosen in _overloads(constructors, len(args))[:1]:
+            if isinstance(chosen, Code) and not any(each.gathers for each in chosen.scope.parameters):
+                names = [parameter.name for parameter in chosen.scope.parameters]
+                made = self._fields(kind.name, names, args, keywords)
+                return replace(made, type=kind, construction=self.enter(chosen, args, keywords))
+        names = [name for name in kind.types if not name.isupper() and name != "serialVersionUID"]
+        return replace(self._fields(kind.name, names, args, keywords), type=kind)
+
+    def _fields(self, name: str, names: list[str], args: list[Values], keywords: dict[str, Values]) -> Object:
+        fields = {names[at] if at < len(names) else str(at): values for at, values in enumerate(args)} | keywords
+        spread = [fields.pop(SPREAD, []), *([fields.pop("0")] if "0" in fields and len(args) == 1 else [])]
+        return replace(library.merge(spread, {n: self.called(n, values) for n, values in fields.items()}), name=name)
+
+
+def _labelled(value: Value, name: str) -> Value:
+    return replace(value, label=name) if isinstance(value, Hole) and value.origin in ("call", "digest") else value
+
+
+def _is_one_of(owner: Hole, index: Values) -> bool:
+    """`keys[i]`, but not `plans[tenant]`."""
+    return owner.origin == "parameter" and all(isinstance(each, String) or each == owner for each in index)
+
+
+def _extends(binding: Binding) -> bool:
+    """Setting a field keeps the object, so what it was before is not another way."""
+    return isinstance(binding.value, Record) and len(binding.value.fields) == 2 and binding.value.fields[0][0] == SPREAD
+
+
+def _is_column(name: str, bindings: list[Binding]) -> bool:
+    """`id = Column(...)` describes a field, and says nothing of one row's value."""
+    made = all(isinstance(b.value, Call) and b.scope.kind == "class" and not b.value.constructs for b in bindings)
+    return made and not name.isupper()
+
+
+def _needs_arguments(function: Scope) -> bool:
+    return any(parameter.default is None and not parameter.gathers for parameter in function.parameters)
+
+
+def _overloads(callees: Values, count: int) -> Values:
+    fitting = [each for each in callees if isinstance(each, Code) and len(each.scope.parameters) == count]
+    return [*fitting] if fitting and len(callees) > 1 else callees

@@ -1,0 +1,70 @@
+"""Reads source files into the model in `code`. They are only ever parsed."""
+
+import codecs
+from functools import cache
+from pathlib import Path
+
+import tree_sitter_go
+import tree_sitter_java
+import tree_sitter_javascript
+import tree_sitter_python
+import tree_sitter_ruby
+import tree_sitter_typescript
+from tree_sitter import Language, Node, Parser
+
+from safe_exec.isolation.code import File
+from safe_exec.isolation.languages.go import Go
+from safe_exec.isolation.languages.java import Java
+from safe_exec.isolation.languages.javascript import JavaScript
+from safe_exec.isolation.languages.python import Python
+from safe_exec.isolation.languages.ruby import Ruby
+
+_GRAMMARS = {
+    ".py": (Python, tree_sitter_python.language),
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), (JavaScript, tree_sitter_javascript.language)),
+    **dict.fromkeys((".ts", ".mts", ".cts"), (JavaScript, tree_sitter_typescript.language_typescript)),
+    ".tsx": (JavaScript, tree_sitter_typescript.language_tsx),
+    ".go": (Go, tree_sitter_go.language),
+    **dict.fromkeys((".rb", ".rake"), (Ruby, tree_sitter_ruby.language)),
+    ".java": (Java, tree_sitter_java.language),
+}
+
+
+class Unreadable(Exception):
+    """The message says why a file is skipped."""
+
+
+def language_of(path: Path) -> str:
+    """TypeScript counts as `javascript`. Empty for a file of any other language."""
+    entry = _GRAMMARS.get(path.suffix.lower())
+    return entry[0].__name__.lower() if entry else ""
+
+
+@cache
+def _parser(suffix: str) -> Parser:
+    return Parser(Language(_GRAMMARS[suffix][1]()))
+
+
+def parse(path: Path, source: bytes) -> File:
+    if b"\0" in source[:200]:
+        raise Unreadable("it is not UTF-8 text")
+    source = source.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") + b"\n"
+    root = _parser(path.suffix.lower()).parse(source).root_node
+    reader = _GRAMMARS[path.suffix.lower()][0](File(path, language_of(path)), source)
+    if fault := _first_fault(root, reader.HARMLESS):
+        raise Unreadable(f"it does not parse (line {reader.line(fault.start_byte)})")
+    try:
+        return reader.read(root)
+    except RecursionError:
+        raise Unreadable("it is nested too deeply") from None
+
+
+def _first_fault(root: Node, harmless: frozenset[str]) -> Node | None:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node.is_error or node.is_missing:
+            return node
+        if node.type not in harmless:
+            pending += [child for child in reversed(node.children) if child.has_error]
+    return None

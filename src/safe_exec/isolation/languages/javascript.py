@@ -1,0 +1,242 @@
+"""JavaScript and TypeScript."""
+
+from tree_sitter import Node
+
+from safe_exec.isolation.code import (
+    LOAD,
+    NULL,
+    SELF,
+    SPREAD,
+    Call,
+    Expr,
+    Import,
+    Member,
+    Name,
+    Parameter,
+    Record,
+    Scope,
+    Text,
+    names_in,
+)
+from safe_exec.isolation.languages.reader import Reader, kinds
+
+DEFAULT = "default"
+
+
+class JavaScript(Reader):
+    NAMES = kinds("identifier shorthand_property_identifier")
+    LITERALS = kinds("number true false")
+    NULLS = kinds("null undefined")
+    LISTS = kinds("array")
+    WRAPPERS = kinds(
+        "parenthesized_expression await_expression as_expression satisfies_expression non_null_expression"
+        " spread_element expression_statement"
+    )
+    BRANCHES = kinds("statement_block switch_case switch_default if_statement")
+    IGNORED = HARMLESS = kinds(
+        "type_annotation type_arguments type_alias_declaration interface_declaration ambient_declaration regex"
+        " jsx_text jsx_closing_element"
+    )
+
+    on_binary_expression = Reader.binary
+    on_ternary_expression = Reader.ternary
+    on_return_statement = Reader.returning
+    on_assignment_expression = on_augmented_assignment_expression = Reader.assignment
+
+    def on_this(self, node: Node) -> Expr:
+        return Name(SELF, node.start_byte)
+
+    def on_string(self, node: Node) -> Expr:
+        return self.template(node, "template_substitution", kinds("string_fragment escape_sequence"))
+
+    on_template_string = on_string
+
+    def on_member_expression(self, node: Node) -> Expr:
+        return Member(self.field(node, "object"), self.text_of(node, "property"))
+
+    def on_subscript_expression(self, node: Node) -> Expr:
+        return self.subscript(node, self.field(node, "object"), self.field(node, "index"))
+
+    def on_object(self, node: Node) -> Expr:
+        fields: list[tuple[str, Expr]] = []
+        for child in self.children(node):
+            if child.type == "pair":
+                name, value = self.text_of(child, "key").strip("\"'"), self.field(child, "value")
+            elif child.type == "method_definition":
+                name, value = self.text_of(child, "name"), self.function(child)
+            else:
+                name, value = SPREAD if child.type == "spread_element" else self.text(child), self.value(child)
+            if isinstance(value, Scope):
+                value.name = name
+            fields.append((name, value))
+        return Record(fields)
+
+    def on_call_expression(self, node: Node) -> Expr:
+        function = node.child_by_field_name("function") or node.child_by_field_name("constructor")
+        listed = node.child_by_field_name("arguments")
+        callee = self.value(function)
+        args = [self.value(listed)] if listed and listed.type == "template_string" else self.each(listed)
+        match callee, args:
+            case Name("require"), [Text(module)]:
+                return Import(module)
+        call = self.call(node, callee, args, named_at=function.end_byte if function else None)
+        call.constructs = node.type == "new_expression"
+        return call
+
+    on_new_expression = on_call_expression
+
+    def on_variable_declarator(self, node: Node) -> Expr:
+        if declared := self.text_of(node, "type"):
+            self.scope.types[self.text_of(node, "name")] = declared.lstrip(": ")
+        self._destructure(node.child_by_field_name("name"), self.field(node, "value"), node)
+        return NULL
+
+    def _destructure(self, pattern: Node | None, value: Expr, node: Node) -> None:
+        if pattern is None:
+            return
+        if pattern.type == "object_pattern":
+            for child in self.children(pattern):
+                name = self.text_of(child, "key") or self.text_of(child, "left") or self.text(child)
+                part = value if child.type == "rest_pattern" else Member(value, name.strip("\"'"))
+                self._destructure(child.child_by_field_name("value") or child, part, node)
+        elif pattern.type == "array_pattern":
+            for position, child in enumerate(self.children(pattern)):
+                self._destructure(child, Call(Member(value, LOAD), [Text(str(position))], []), node)
+        elif pattern.named_child_count:
+            self._destructure(pattern.named_children[0], value, node)
+        else:
+            self.bind(self.text(pattern), value, node)
+
+    def on_for_in_statement(self, node: Node) -> Expr:
+        element = Call(Member(self.field(node, "right"), LOAD), [NULL], [])
+        self._destructure(node.child_by_field_name("left"), element, node.child_by_field_name("right") or node)
+        return self.field(node, "body")
+
+    def home_of(self, name: str) -> Scope:
+        return next((s for s in self.scope.outwards() if s.kind == "module" and name in s.bindings), self.scope)
+
+    def assign(self, target: Expr, value: Expr, node: Node) -> None:
+        match names_in(target):
+            case ["module", "exports"]:
+                self.bind(DEFAULT, value, node, self.file.module)
+            case ["module", "exports", name] | ["exports", name]:
+                if not (isinstance(value, Name) and value.name == name):
+                    self.bind(name, value, node, self.file.module)
+            case [name] if name in self.scope.bindings or any(p.name == name for p in self.scope.parameters):
+                self.bind(name, value, node)
+            case _:
+                super().assign(target, value, node)
+
+    def on_import_statement(self, node: Node) -> Expr:
+        module = self.text_of(node, "source")[1:-1]
+        pending = self.children(node)
+        while pending:
+            child = pending.pop()
+            if child.type == "import_specifier":
+                name = self.text_of(child, "name")
+                self.bind(self.text_of(child, "alias") or name, Import(module, name), node)
+            elif child.type == "namespace_import":
+                self.bind(self.text(child.named_children[0]), Import(module), node)
+            elif child.type == "identifier":
+                self.bind(self.text(child), Import(module, DEFAULT), node)
+            else:
+                pending += self.children(child)
+        return NULL
+
+    def on_export_statement(self, node: Node) -> Expr:
+        module, children = self.text_of(node, "source")[1:-1], self.children(node)
+        if module and len(children) == 1:
+            self.scope.bases.append(Import(module))
+        for child in children:
+            if child.type == "export_clause":
+                for each in self.children(child):
+                    name, alias = self.text_of(each, "name"), self.text_of(each, "alias")
+                    if module or alias:
+                        self.bind(alias or name, Import(module, name) if module else Name(name, node.end_byte), node)
+            elif child.type != "decorator":
+                value = self.value(child)
+                if any(token.type == DEFAULT for token in node.children):
+                    self.bind(DEFAULT, value, node)
+        return NULL
+
+    def on_enum_declaration(self, node: Node) -> Expr:
+        members = self.children(node.child_by_field_name("body"))
+        fields: list[tuple[str, Expr]] = [
+            (self.text_of(m, "name"), self.field(m, "value")) if m.named_child_count else (self.text(m), Text("0"))
+            for m in members
+        ]
+        self.bind(self.text_of(node, "name"), Record(fields), node)
+        return NULL
+
+    def on_class(self, node: Node) -> Expr:
+        heritage = [child for child in node.named_children if child.type == "class_heritage"]
+        parents = [each for child in heritage for each in self.children(child)[:1]]
+        bases = [self.value(parent.child_by_field_name("value") or parent) for parent in parents]
+        with self.inside("class", self.text_of(node, "name"), node) as scope:
+            scope.bases = bases
+            marks: list[Node] = []
+            for member in self.children(node.child_by_field_name("body")):
+                if member.type == "decorator":
+                    marks.append(member)
+                else:
+                    self._member(member, marks + member.children_by_field_name("decorator"))
+                    marks = []
+        if scope.name:
+            self.bind(scope.name, scope, node)
+        return scope
+
+    on_class_declaration = on_abstract_class_declaration = on_class
+
+    def _member(self, node: Node, marks: list[Node]) -> None:
+        name = self.text_of(node, "name") or self.text_of(node, "property")
+        decorators = [self.decorator(mark) for mark in marks]
+        value = self.function(node) if node.type == "method_definition" else self.field(node, "value")
+        if declared := self.text_of(node, "type"):
+            self.scope.types[name] = declared.lstrip(": ")
+        if isinstance(value, Scope):
+            tokens = [token.type for token in node.children]
+            value.decorators, value.is_property, value.is_static = decorators, "get" in tokens, "static" in tokens
+        if value is not NULL:
+            self.bind(name, value, node)
+
+    def on_function_declaration(self, node: Node) -> Expr:
+        scope = self.function(node)
+        self.bind(scope.name, scope, node)
+        return scope
+
+    def function(self, node: Node) -> Scope:
+        name = self.text_of(node, "name") if node.type.endswith(("declaration", "definition")) else ""
+        with self.inside("function", name, node) as scope:
+            single = node.child_by_field_name("parameter")
+            for child in [single] if single else self.children(node.child_by_field_name("parameters")):
+                self._parameter(scope, child)
+            body = node.child_by_field_name("body")
+            value = self.value(body)
+            if body and body.type != "statement_block":
+                scope.returns.append(value)
+        return scope
+
+    on_generator_function_declaration = on_function_declaration
+    on_arrow_function = on_function_expression = on_generator_function = function
+
+    def _parameter(self, scope: Scope, node: Node) -> None:
+        pattern = node.child_by_field_name("pattern") or node.child_by_field_name("left") or node
+        default = node.child_by_field_name("value") or node.child_by_field_name("right")
+        marks = self.source[node.start_byte : pattern.start_byte].decode(errors="replace")
+        name = self.text(pattern).lstrip(".")
+        if pattern.type in ("object_pattern", "array_pattern"):
+            name = f"${len(scope.parameters)}"
+            self._destructure(pattern, Name(name, node.start_byte), node)
+        parameter = Parameter(name, default and self.value(default), marks)
+        scope.parameters.append(
+            parameter._replace(gathers="positional") if pattern.type == "rest_pattern" else parameter
+        )
+        if declared := self.text_of(node, "type").lstrip(": "):
+            scope.types[name] = declared
+        if (
+            scope.name == "constructor"
+            and scope.owner
+            and {"private", "protected", "public", "readonly"} & {*marks.split()}
+        ):
+            self.bind(name, Name(name, node.end_byte), node, scope.owner)
+            scope.owner.types[name] = declared

@@ -1,0 +1,142 @@
+"""What the languages' own functions do to a key: format it, join it, hash it or leave it be."""
+
+import re
+
+from safe_exec.isolation.names import vocabulary, words
+from safe_exec.isolation.values import Code, Hole, List, Object, String, Values, holes, inputs_of, joined, strings
+
+_KEEPS = vocabulary(
+    "str string tostring tos tostr tosym toi int number repr valueof parseint itoa formatint atoi bytes getbytes from"
+    " encode decode lower upper tolower toupper tolowercase touppercase downcase upcase casefold strip trim trimspace"
+    " freeze dup presence compact flatten sort sorted tuple list array frozenset toa toh dict items entries of aslist"
+    " map quote quoteplus urlencode encodeuricomponent queryescape pathescape escape parameterize slugify filter uniq"
+    " dumps jsondumps stringify tojson marshal writevalueasstring serialize digest hexdigest hex encodetostring sum"
+    " build ofnullable orelsethrow requirenonnull forcebytes forcestr cast deepcopy copy assign merge stringkeys"
+    " stringbuilder stringbuffer stringencoder byteencoder resolve todict asdict modeldump withindifferentaccess"
+)
+_ENCODES = vocabulary("encode encodetostring digest hexdigest serialize stringify dumps tojson writevalueasstring")
+_MAPS = vocabulary("map hashmap linkedhashmap concurrenthashmap treemap hashset")
+_HASHES = re.compile(r"md5|sha\d|sha$|blake|crc|murmur|fnv|hash|hmac|sum\d|base64|b64")
+_FORMATS = vocabulary("format formatted sprintf formatmap substitute safesubstitute")
+_PLACEHOLDER = re.compile(
+    r"%%|\{\{|\}\}|\$?\{(?P<braced>[\w.]*)[^{}]*\}|%\{(?P<ruby>\w+)\}"
+    r"|%(?:[(<](?P<named>\w+)[)>]|\[(?P<go>\d+)\]|(?P<java>\d+)\$)?[-+#\d.]*[a-zA-Z]"
+)
+
+
+def apply(name: str, receiver: Values, args: list[Values], keywords: dict[str, Values], is_package: bool) -> Values:
+    """Empty if the function is not a known one. The receiver of a package's function is no operand of it."""
+    verb = "".join(words(name)) or name
+    last = "".join(each.path[-1] for each in receiver if isinstance(each, Hole))
+    is_package &= bool(args) and not (last.isupper() and verb in (*_FORMATS, "%", "concat"))  # TEMPLATE.format(...)
+    operands = args if is_package or not receiver else [receiver, *args]
+    if (verb in _FORMATS or verb == "%") and operands:
+        return _format(operands[0], operands[1:], keywords)
+    if verb == "join" and operands:
+        return _join(operands)
+    if verb in ("replace", "replaceall", "gsub", "sub", "tr") and operands:
+        return [*joined([operands[0], *(each for each in operands[1:] if any(holes(each)))])]
+    if verb in ("<<", "concat", "append", "sprint") or (verb == "update" and _is_digest(receiver)):
+        return _append(operands)
+    if verb in ("slice", "substring", "substr", "[]") and _is_digest(receiver):
+        return receiver
+    if verb in ("builder", "newbuilder"):
+        return [Object({}, each.scope.name if isinstance(each, Code) else last) for each in receiver]
+    if verb in _MAPS and not args:
+        return [Object({})]
+    if _HASHES.search(verb) or (verb.startswith(("new", "sum")) and _HASHES.search(last.lower())):
+        passed = [each for operand in [*operands, *keywords.values()] for each in operand]
+        passed = [each for each in passed if args or not (isinstance(each, Hole) and each.origin == "outside")]
+        return [Hole((name,), "digest", inputs_of(passed))]
+    if verb in ("dict", "assign", "merge") or (verb == "of" and _is_named(receiver, "Map")):
+        pairs = zip(args[::2], args[1::2], strict=False) if verb == "of" else ()
+        fields = {str(key): value for keys, value in pairs for key in strings(keys)}
+        return [merge([] if fields else operands, fields | keywords)]
+    if verb in _KEEPS and (operands or not keywords):
+        if verb in ("of", "aslist") and len(operands) != 1:
+            return [List(tuple(operands))]
+        if verb in _ENCODES and (inputs := [each for each in args if any(holes(each))]):  # an encoder's method
+            return [*joined([receiver, *inputs])] if _is_digest(receiver) else inputs[0]
+        return operands[-(verb == "cast")] if operands else [String(())]
+    return []
+
+
+def merge(objects: list[Values], fields: dict[str, Values]) -> Object:
+    merged = Object({})
+    for each in (each for values in objects for each in values):
+        if isinstance(each, Object):
+            name, kind = each.name or merged.name, each.type or merged.type
+            merged = Object(merged.fields | each.fields, name, kind, merged.rest + each.rest, each.construction)
+        elif isinstance(each, Hole):
+            merged = Object(merged.fields, merged.name, each.type or merged.type, (*merged.rest, each))
+    merged.fields.update(fields)
+    return merged
+
+
+def _is_digest(values: Values) -> bool:
+    return any(isinstance(each, Hole) and each.origin == "digest" for each in values)
+
+
+def _is_named(values: Values, name: str) -> bool:
+    return any(isinstance(each, Hole) and each.path[-1].endswith(name) for each in values)
+
+
+def _append(operands: list[Values]) -> Values:
+    match operands:
+        case [[List(items)], *more]:
+            return [List((*items, *more))]
+        case [[Object()], *_]:
+            return [merge(operands, {})]
+        case [[Hole(path, "digest")], *_]:
+            return [Hole(path, "digest", inputs_of(each for operand in operands for each in operand))]
+    return [*joined(operands)]
+
+
+def _join(operands: list[Values]) -> Values:
+    """The separator comes first in Python and Java, and last elsewhere."""
+    for position in (0, -1):
+        match operands[position]:
+            case [String((str(separator),))] if len(operands) > 1 and not separator.isalnum():
+                rest = operands[1:] if position == 0 else operands[:-1]
+                return [*joined([[*strings(each, separator)] for each in rest], separator)]
+    return [*joined(operands)]
+
+
+def _format(templates: Values, args: list[Values], keywords: dict[str, Values]) -> Values:
+    """An argument that the template does not place is left out."""
+    for each in (each for arg in args for each in arg if isinstance(each, Object)):
+        keywords = each.fields | keywords
+    found: Values = []
+    for template in strings(templates):
+        if not any(isinstance(part, str) and _PLACEHOLDER.search(part) for part in template.parts):
+            unseen = [*args, *keywords.values()] if any(holes([template])) else []
+            found += joined([[template], *unseen], ":")
+            continue
+        pieces: list[Values] = []
+        turns = iter(args)
+        for part in template.parts:
+            start = 0
+            for match in _PLACEHOLDER.finditer(part) if isinstance(part, str) else ():
+                pieces += [[String((match.string[start : match.start()],))]]
+                pieces += [_placed(match, args, keywords) or next(turns, [String((match[0],))])]
+                start = match.end()
+            pieces.append([String((part[start:] if isinstance(part, str) else part,))])
+        found += joined(pieces)
+    return found
+
+
+def _placed(match: re.Match[str], args: list[Values], keywords: dict[str, Values]) -> Values:
+    """Empty for a placeholder that takes the next argument."""
+    if match[0] in ("%%", "{{", "}}"):
+        return [String((match[0][0],))]
+    name, *attributes = (match["braced"] or match["ruby"] or match["named"] or "").split(".")
+    if number := match["go"] or match["java"]:
+        name = str(int(number) - 1)
+    if not name:
+        return []
+    values = args[int(name)] if name.isdecimal() and int(name) < len(args) else keywords.get(name)
+    values = values or [Hole((name,), "field") if "" in keywords else String((match[0],))]
+    return [
+        Hole((*each.path, *attributes), each.origin) if attributes and isinstance(each, Hole) else each
+        for each in values
+    ]

@@ -1,0 +1,243 @@
+"""Works out how a test can call the function that makes a cache write, and what it must replace to do so."""
+
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from safe_exec.isolation.code import (
+    SELF,
+    STORE,
+    Call,
+    Expr,
+    Import,
+    Items,
+    Member,
+    Name,
+    Record,
+    Scope,
+    chain,
+    names_in,
+    walk,
+)
+from safe_exec.isolation.names import mentions
+from safe_exec.isolation.project import read_text
+from safe_exec.isolation.resources import Context, caches, holder_of
+from safe_exec.isolation.writes import Site, Write
+
+_REACHES_OUT = frozenset("urllib sqlite3 subprocess socket http smtplib fetch https net child_process".split())
+
+
+class NotRunnable(Exception):
+    """The message says why the test must be filled in by hand."""
+
+
+@dataclass
+class Plan:
+    writer: str
+    reader: str | None
+    tenants: list[str]
+    stores: list[str] = field(default_factory=list)
+    stand_ins: list[str] = field(default_factory=list)
+    other_keys: list[str] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
+    memoized: bool = False
+    awaited: bool = False
+    subscripted: bool = False
+    miss_is_null: bool = False
+
+
+class Planner:
+    def __init__(self, write: Write, neighbours: list[Write], context: Context, root: Path) -> None:
+        self.write, self.context, self.root = write, context, root
+        self.others = [each for each in neighbours if each.resource == "cache" and each is not write]
+        self.language = write.site.scope.file.language
+        self.trail = set(write.trail)
+
+    def plan(self) -> Plan:
+        write = self.write
+        if write.resource != "cache" or self.language not in ("python", "javascript"):
+            raise NotRunnable("only cache writes in Python, JavaScript and TypeScript are run for you")
+        if caches.passes_key_through(write):
+            raise NotRunnable("its caller chooses the key")
+        if not (entry := _entry(write.site.scope)):
+            raise NotRunnable("it is not in a function or method that a test can call by name")
+        function, name = entry
+        plan = Plan(self._named(function, name), None, self._tenants(), other_keys=self._other_keys())
+        functions, sites = [function], [write.site]
+        readers = sorted(write.readers, key=lambda each: function not in each.scope.outwards())
+        for reader in (each for each in readers if each.scope.file.language == self.language):
+            if (entry := _entry(reader.scope)) and reader.scope.file.path.is_relative_to(self.root):
+                plan.reader = self._named(*entry)
+                functions, sites = [function, entry[0]], [write.site, reader]
+                break
+        stores = [self._store(site) for site in sites]
+        plan.memoized = write.site.is_decorator and not stores[0] and self.language == "python"
+        if not stores[0] and not plan.memoized:
+            raise NotRunnable("its store cannot be replaced from outside")
+        plan.stores = sorted(set(filter(None, stores)))
+        plan.stand_ins = sorted(set(self._collaborators(functions)) - {*plan.stores, plan.writer, plan.reader})
+        self._describe_store(plan, sites)
+        return plan
+
+    def _named(self, scope: Scope, name: str) -> str:
+        if not scope.file.path.is_relative_to(self.root):
+            return ""
+        return f"{scope.file.path.relative_to(self.root).as_posix()}:{name}"
+
+    def _tenants(self) -> list[str]:
+        """Names of a later rank than the function's own tenant stay the same, as two tenants may share a user."""
+        scopes, at_hand = self.context.scopes, self.context.at_hand(self.write.site.scope)
+        return [name for name, rank in scopes.ranks.items() if not at_hand or rank <= at_hand.rank]
+
+    def _other_keys(self) -> list[str]:
+        def pattern(key: str) -> str:
+            return ".*".join(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", part) for part in re.split(r"\{[^{}]*\}", key))
+
+        near = [
+            each for each in self.others if each.site.scope.file is self.write.site.scope.file or each.global_reason
+        ]
+        patterns = {pattern(key) for each in near for key in each.keys}
+        return sorted(each for each in patterns if not any(re.fullmatch(each, key) for key in self.write.keys))[:50]
+
+    def _store(self, site: Site) -> str:
+        """A wrapper of the project's stays real, as it may be what adds the tenant, unless the test must make it."""
+        inner = self.write.inner
+        if not site.is_decorator and (found := caches.access(site, self.context)) and site is not self.write.site:
+            evaluator = self.context.evaluator()
+            key = caches.key_of(
+                site, found._replace(writes=False), evaluator, evaluator.frame(site.scope), self.context
+            )
+            inner = key.inner
+            self.trail |= evaluator.trail
+        outer = "" if site.is_decorator else self._origin(site.call.receiver or site.call.callee, site.scope)
+        holder, name = holder_of(site.call.receiver, site.scope)
+        is_given = (
+            holder
+            and holder.kind != "module"
+            and not any(isinstance(b.value, Call) for b in holder.bindings.get(name, ()))
+        )
+        if inner and not (is_given and outer) and (wrapped := self._origin(inner.call.receiver, inner.scope)):
+            self.trail |= set(names_in(site.call.callee))
+            return wrapped if ":" in wrapped or not outer else outer
+        return outer
+
+    def _origin(self, expr: Expr | None, scope: Scope, hops: int = 3) -> str:
+        holder, name = holder_of(expr, scope)
+        if not holder:
+            return (
+                self._named(scope, f"{owner}.{name}")
+                if names_in(expr)[:1] == [SELF] and (owner := _literal_owner(scope))
+                else ""
+            )
+        if holder.kind == "class":
+            return self._named(holder, f"{holder.name or 'default'}.{name}")
+        if holder.kind == "module":
+            deeper = names_in(expr)[:2]
+            is_shared = name in self.write.trail or any(
+                isinstance(b.value, Scope) and b.value.kind == "class" for b in holder.bindings[name]
+            )
+            return self._named(holder, ".".join(deeper) if is_shared else name)
+        if any(parameter.name == name for parameter in holder.parameters):
+            return names_in(expr)[1] if len(names_in(expr)) > 1 and name.startswith("$") else name
+        value = holder.bindings[name][-1].value if name in holder.bindings else None
+        return self._origin(value, holder, hops - 1) if hops and value else ""
+
+    def _collaborators(self, functions: list[Scope]) -> Iterator[str]:
+        """What computes the value, and whatever else is called and is neither the key's nor the language's own."""
+        computing = set(self._computing())
+        pending = [
+            *functions,
+            *(each for function in functions if function.owner for each in function.owner.constructors),
+        ]
+        for function in pending:
+            for scope in (each for each in function.file.scopes if function in each.outwards()):
+                for call in scope.calls:
+                    holder, name = holder_of(call.callee, scope)
+                    if not holder or holder.kind == "function" or name in self.trail:
+                        continue
+                    values = [binding.value for binding in holder.bindings.get(name, ())]
+                    helpers = [value for value in values if isinstance(value, Scope) and value.kind == "function"]
+                    if helpers and (name not in computing or any(map(self._uses_cache, helpers))):
+                        pending += [helper for helper in helpers if helper not in pending]
+                    elif self._is_replaceable(name, values, call, scope, name in computing):
+                        yield self._named(holder, f"{holder.name}.{name}" if holder.kind == "class" else name)
+
+    def _is_replaceable(self, name: str, values: list[Expr], call: Call, scope: Scope, computes: bool) -> bool:
+        if name.endswith(("Error", "Exception")) or (scope.owner and name == scope.owner.name):
+            return False
+        if mentions([name], caches.CACHES):
+            return False
+        for value in values:
+            if isinstance(value, Import):
+                package = re.split(r"[./]", value.module.removeprefix("node:"))[0]
+                if self.context.symbols.project.imported(value.module, scope.file):
+                    return computes or call.receiver is not None  # a function that is only called may be a check
+                is_own = package in sys.stdlib_module_names or (self.language == "javascript" and package)
+                return not is_own or (
+                    package in _REACHES_OUT and "parse" not in [*names_in(call), *value.module.split(".")]
+                )
+        return computes or not any(isinstance(value, Record | Items) for value in values)
+
+    def _uses_cache(self, function: Scope) -> bool:
+        return any(caches.access(Site(call, function), self.context) for call in function.calls)
+
+    def _computing(self) -> Iterator[str]:
+        """The names that the written value comes from."""
+        site = self.write.site
+        found = None if site.is_decorator else caches.access(site, self.context)
+        pending: list[Expr] = [found.value] if found and found.value else [*site.scope.returns, *site.call.args[1:]]
+        seen = set()
+        while pending:
+            for expr in walk(pending.pop()):
+                if isinstance(expr, Scope):
+                    pending += expr.returns
+                elif isinstance(expr, Name | Member) and expr.name not in seen:
+                    seen.add(expr.name)
+                    local = [
+                        b for s in site.scope.outwards() if s.kind == "function" for b in s.bindings.get(expr.name, ())
+                    ]
+                    pending += [binding.value for binding in local]
+                    yield expr.name
+
+    def _describe_store(self, plan: Plan, sites: list[Site]) -> None:
+        """In JavaScript a caller cannot be asked what it expects of the store, so its text is read."""
+        site = self.write.inner or self.write.site
+        plan.subscripted = site.call.method == STORE
+        text = "".join(read_text(each.scope.file.path) for each in [site, *sites])
+        store = re.escape("".join(names_in(site.call.receiver)[-1:]))
+        plan.awaited = bool(re.search(rf"await [\w.#?!]*{store}\b|{store}[?!]?\.\w+\(.*\)\s*\.then", text))
+        plan.miss_is_null = "== undefined" not in text and "== null" in text
+        module = self.write.site.scope.file.module
+        values = [chain(binding.value)[0] for name in self.trail for binding in module.bindings.get(name, ())]
+        names = {value.module for value in values if isinstance(value, Import)}
+        foreign = [name for name in names if not self.context.symbols.project.imported(name, module.file)]
+        plan.packages = sorted(name for name in foreign if not name.startswith("node:") and "redis" not in name)
+
+
+def _entry(scope: Scope) -> tuple[Scope, str] | None:
+    """The function that a test can call to get here, and its name from the top of the module."""
+    levels = list(scope.outwards())[::-1][1:]
+    if not levels:
+        return None
+    top, *inner = levels
+    if top.kind == "class":
+        is_method = inner and inner[0].kind == "function" and inner[0] not in top.constructors
+        return (inner[0], f"{top.name}.{inner[0].name}") if is_method else None
+    if inner and any(_holds(value, inner[0]) for value in top.returns):  # a factory of objects
+        return inner[0], f"{top.name}.{inner[0].name}"
+    if any(binding.value is top for binding in top.file.module.bindings.get(top.name, ())):
+        return top, top.name
+    return (top, f"{owner}.{top.name}") if (owner := _literal_owner(top)) else None
+
+
+def _holds(value: Expr, function: Scope) -> bool:
+    return isinstance(value, Record) and any(name == function.name for name, _ in value.fields)
+
+
+def _literal_owner(scope: Scope) -> str:
+    """The variable whose object literal has this method."""
+    top = list(scope.outwards())[-2:][0]
+    bindings = scope.file.module.bindings
+    return next((name for name in bindings if any(_holds(binding.value, top) for binding in bindings[name])), "")

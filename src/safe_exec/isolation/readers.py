@@ -1,0 +1,96 @@
+"""Who reads what a write leaves: calls anywhere in the project, and the dependents in a module's manifest."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from safe_exec.isolation import markdown
+from safe_exec.isolation.code import File
+from safe_exec.isolation.names import words
+from safe_exec.isolation.project import read_text
+from safe_exec.isolation.resources import Context, caches, databases, holder_of, queues
+from safe_exec.isolation.settings import nearest
+from safe_exec.isolation.writes import Site, Write
+
+MANIFEST = "MODULE_MANIFEST.md"
+MAX_READERS = 20
+
+
+def sites(file: File) -> Iterator[Site]:
+    return (Site(call, scope) for scope in file.scopes for call in (*scope.decorators, *scope.calls))
+
+
+def _shape(resource: str, key: str, site: Site) -> tuple[str, ...]:
+    """What a read and a write of one thing have in common, whatever their variables are called."""
+    if resource == "database":
+        return resource, "".join(words(key.rpartition(".")[2])).removesuffix("s")
+    shape = re.sub(r"\{[^{}]*\}", "{}", key).split(" {}")[0]
+    if re.search(r"[^\W\d_]", shape):
+        return resource, shape
+    return resource, shape, str(site.scope.file.path), holder_of(site.call.receiver, site.scope)[1]  # only its store's
+
+
+def _reads(site: Site, context: Context) -> Iterator[tuple[str, ...]]:
+    if (found := caches.access(site, context)) and found.reads:
+        evaluator = context.evaluator()
+        key = caches.key_of(site, found._replace(writes=False), evaluator, evaluator.frame(site.scope), context)
+        yield from (_shape("cache", str(way), site) for way in key.ways)
+    else:
+        yield from (_shape("database", table, site) for table in databases.tables_read(site, context))
+        yield from (_shape("queue", topic, site) for topic in queues.topics_read(site, context))
+
+
+def find_readers(writes: list[Write], scanned: list[File], context: Context) -> None:
+    index: dict[tuple[str, ...], dict[File, list[Site]]] = {}
+    for file in [*scanned, *_other_files(writes, scanned, context)] if writes else ():
+        for site in sites(file):
+            for shape in _reads(site, context):
+                index.setdefault(shape, {}).setdefault(file, []).append(site)
+    for write in writes:
+        found = [write.site] if write.site.is_decorator else []
+        for key in write.keys:
+            by_file = index.get(_shape(write.resource, key, write.site), {})
+            found += by_file.get(write.site.scope.file, [])
+            for others in by_file.values():
+                found += others if len(found) < 2 * MAX_READERS else []
+        by_line = {(site.scope.file, site.call.line): site for site in found}
+        write.readers = list(by_line.values())[:MAX_READERS]
+
+
+def _other_files(writes: list[Write], scanned: list[File], context: Context) -> Iterator[File]:
+    """Only those that mention a key's text, or a helper or constant that it is built with, are parsed."""
+    project, seen = context.symbols.project, {file.path for file in scanned}
+    texts = {piece for write in writes for key in write.keys for piece in re.split(r"\{[^{}]*\}", key)}
+    texts |= {name for write in writes for name in write.trail if len(words(name)) > 1 and "key" in words(name)}
+    wanted = [set(re.findall(r"\w+", text)) for text in texts]
+    needles = {max(each, key=len) for each in wanted if each} - {""}
+    for path in project.paths:
+        if path not in seen:
+            text = read_text(path)
+            present = needles.intersection(re.findall(r"\w+", text)) if len(needles) > 20 else needles
+            if any(len(needle) > 2 and needle in text for needle in present) and (file := project.file(path)):
+                yield file
+
+
+def dependents(folder: Path, root: Path) -> list[str]:
+    """The items or table rows under a "Dependents" heading or label in the nearest manifest."""
+    manifest = nearest(MANIFEST, folder, root)
+    found: list[str] = []
+    is_listing = False
+    lines = read_text(manifest).splitlines() if manifest else []
+    headings = {number for number, _, _ in markdown.headings(lines)}
+    for number, line in enumerate(lines):
+        plain = line.strip().replace("**", "").replace("`", "")
+        if label := re.match(
+            r"(?i)[#\-*\d.\s]*(?:\w+ )?(?:dependents|dependants|depended on by|used by)\b[^:]*:?(.*)", plain
+        ):
+            found += label[1].split(",")
+            is_listing = not label[1].strip()
+        elif number in headings or line.startswith("**"):
+            is_listing = False
+        elif is_listing and plain.startswith("|"):
+            is_header = re.fullmatch(r"[|:\s-]+", "".join(lines[number + 1 : number + 2]) or "x")
+            found += [] if is_header else [plain.split("|")[1].strip(":- ")]
+        elif is_listing and (item := re.match(r"(?:[-*+]|\d+\.)\s+(.*)", plain)):
+            found.append(re.split(r"\s+[-\u2013\u2014(]|:\s", item[1])[0])
+    return [name for name in dict.fromkeys(map(str.strip, found)) if name.lower() not in ("", "none", "none.")]

@@ -1,0 +1,263 @@
+"""SQL statements, and the writes of ORMs and query builders."""
+
+import re
+from collections.abc import Iterator
+
+from safe_exec.isolation.code import SELF, Call, Expr, Join, Member, Name, Record, Scope, Text, chain, names_in, spell
+from safe_exec.isolation.evaluate import Evaluator
+from safe_exec.isolation.names import is_identity, mentions, vocabulary, words
+from safe_exec.isolation.resources import Context
+from safe_exec.isolation.values import Code, Frame, Hole, List, Object, String, Value, Values, holes, strings
+from safe_exec.isolation.writes import Site, Write
+
+_TABLE = r"(?P<table>[\w.\"`{}\[\]$\\]+)"
+_STATEMENT = re.compile(
+    rf"(?:^|[);])(?:\s|\\n|--.*\n)*(?:(?:insert|replace|merge|upsert)\s+(?:or\s+\w+\s+|ignore\s+)?into\s+{_TABLE}"
+    rf"|update\s+(?:only\s+)?{_TABLE.replace('table', 'updated')}(?:\s+(?:as\s+)?\w+)?\s+set\s)",
+    re.IGNORECASE,
+)
+_SELECTS = re.compile(rf"\b(?:from|join)\s+{_TABLE}", re.IGNORECASE)
+_RUNS_SQL = vocabulary(
+    "execute executemany exec query run raw update insert fetch fetchrow fetchval prepare sql command"
+)
+
+_STORES = vocabulary(
+    "db database session prisma tx trx txn transaction knex repo repository dao objects collection supabase em"
+    " gorm orm mongo sequelize drizzle table dynamodb"
+)
+_CREATES = vocabulary(
+    "create acreate createmany bulkcreate insert insertone insertmany insertall insertinto getorcreate findorcreate"
+    " findorcreateby createorfindby firstorcreate updateorcreate persist upsert upsertall putitem createinbatches"
+)
+_SAVES = vocabulary("save asave saveall saveandflush add addall merge bulksaveobjects")
+_UPDATES = vocabulary(
+    "update aupdate updateone updatemany updateall updates bulkupdate updatecolumn updatecolumns updateattribute"
+    " updateattributes findoneandupdate findbyidandupdate replaceone updateitem updatetable"
+)
+_READS = vocabulary("find get filter query where select all first count exists aggregate")
+_CONTINUES = vocabulary("values set where andwhere eq match into insertinto")
+_NOT_MODELS = vocabulary(
+    "object uri url files path optional pattern response request client service factory builder cache hash digest"
+    " stripe api job worker error exception logger image canvas dir file tempfile axios"
+)
+_NOT_ROWS = vocabulary("ctx canvas context image img file workbook wb doc hash hasher digest cipher figure plt")
+
+
+def write(site: Site, context: Context) -> Write | None:
+    return _statement(site, context) or _mapped(site, context)
+
+
+def _sql(site: Site, context: Context) -> Iterator[String]:
+    if mentions([site.call.method], _RUNS_SQL):
+        for arg in site.call.everything[:2]:
+            if isinstance(arg, Text | Join | Name | Member | Call | Record):
+                evaluator = context.evaluator()
+                for value in evaluator.value(_unwrapped(arg), evaluator.frame(site.scope)):
+                    yield from [value] if isinstance(value, String) else []
+
+
+def _unwrapped(arg: Expr) -> Expr:
+    """The text in text("..."), sql`...` or {query: "..."}."""
+    if isinstance(arg, Call) and arg.args and arg.method.lower() in ("text", "sql", "raw", "dedent"):
+        return arg.args[0]
+    if isinstance(arg, Member) and arg.name == "squish":
+        return arg.owner
+    return next((v for name, v in arg.fields if name in ("query", "text")), arg) if isinstance(arg, Record) else arg
+
+
+def _bare(table: str) -> str:
+    return re.sub(r'["`\[\]\\]', "", table)
+
+
+def _statement(site: Site, context: Context) -> Write | None:
+    for sql in _sql(site, context):
+        if match := _STATEMENT.search(text := str(sql)):
+            rest = text[match.end() :]
+            if match["updated"]:  # only what selects the rows protects other tenants' rows
+                value, condition = [*re.split(r"(?i)\bwhere\b", rest, maxsplit=1), ""][:2]
+                columns = re.findall(r'(?i)(\w+)["`\\]*\s*(?:=|\bin\b)', condition)
+                is_whole = "{" not in re.sub(r"(?i)(=|\bin\b)[^{]{0,8}\{[^}]*\}", "", condition or value)
+            else:
+                listed = re.match(r"\s*\(([^)]*)\)", rest)
+                value = listed[1] if listed else ""
+                columns, is_whole = re.findall(r"\w+", value), bool(listed) and "{" not in value
+            evaluator = context.evaluator()
+            passed = [
+                each for arg in site.call.everything for each in evaluator.value(arg, evaluator.frame(site.scope))
+            ]
+            tenants = [hole for hole in holes(passed) if context.scopes.named_by(hole.path)]
+            from_request = any(hole.from_request for hole in tenants)
+            table = _bare(match["table"] or match["updated"])
+            row: Values = [Hole((name,), "parameter", (), from_request) for name in columns]
+            row += [hole for hole in holes([sql]) if str(hole) in table]  # a schema for each tenant
+            row += [] if is_whole or match["updated"] else tenants
+            doubt = "" if is_whole else "not all of the statement's columns are in its text"
+            return _judged(site, table, " ".join(value.split()), row, bool(match["updated"]), doubt, context)
+    return None
+
+
+def _judged(site: Site, table: str, value: str, row: Values, updates: bool, doubt: str, context: Context) -> Write:
+    found = list(holes(row))
+    links = [hole for hole in found if is_identity(hole.path[-1]) and (updates or len(words(hole.path[-1])) > 1)]
+    if links and not context.at_hand(site.scope):
+        doubt = doubt or f"the row may belong to a tenant through {links[0]}"
+    tenants: Values = [hole for hole in found if context.scopes.named_by(hole.path)]
+    judgement = context.judge([List((tenants,))], "condition" if updates else "row", site.scope, doubt)
+    return Write(site, "database", [table], value, judgement)
+
+
+def _verb(call: Call) -> str:
+    return "".join(words(call.method))
+
+
+def _is_model(expr: Expr | None, scope: Scope) -> bool:
+    names = [name for name in names_in(expr) if name != SELF]
+    is_class = any(name[0].isupper() and not name.isupper() for name in names[:1] + names[-1:])
+    return is_class and scope.file.language in ("python", "javascript", "ruby") and not mentions(names, _NOT_MODELS)
+
+
+def _is_write(site: Site, context: Context) -> bool:
+    call, scope = site
+    verb, language, names = _verb(call), scope.file.language, names_in(call.receiver)
+    if call.receiver is None:
+        is_record = language == "ruby" and scope.owner and any("Record" in spell(base) for base in scope.owner.bases)
+        return bool(is_record) and verb in _UPDATES | _CREATES and bool(call.keywords)
+    if verb in ("add", "addall", "merge"):
+        stores = vocabulary("session db em entitymanager")
+        return bool(call.args) and (mentions(names[-1:], stores) or "".join(words("".join(names[-1:]))) in stores)
+    if mentions(names[-1:], _NOT_ROWS | _NOT_MODELS):
+        return False
+    if mentions(context.clues(call.receiver, scope), _STORES) or "entityManager" in names:
+        # session.update(...) and session["k"] are a web session's.
+        return bool(call.everything or verb == "save") and not (verb == "update" and names[-1:] == ["session"])
+    if language == "ruby" and (call.method.endswith("!") or verb in _UPDATES - {"update"} or call.keywords):
+        return True
+    if verb in ("save", "asave"):
+        return language != "java" and all(isinstance(arg, Record) for arg in call.args) and (language != "go")
+    if verb in ("insertone", "insertmany", "updateone", "updatemany", "putitem", "insertinto"):
+        return True
+    if verb == "update" and any(name.startswith("filter") or name == "where" for name in names):
+        return True
+    return _is_model(call.receiver, scope) and any(not isinstance(arg, Text) for arg in call.everything)
+
+
+def _mapped(site: Site, context: Context) -> Write | None:
+    call, scope = site
+    verb = _verb(call)
+    if not (verb in _CREATES or verb in _SAVES or verb in _UPDATES) or not _is_write(site, context):
+        return None
+    evaluator = context.evaluator()
+    frame = evaluator.frame(scope)
+    before = [link for link in chain(call.receiver) if isinstance(link, Call)]
+    after = [each for each in scope.calls if _verb(each) in _CONTINUES and call in _links(each.receiver)]
+    conditions = [each for each in before + after if _verb(each) not in ("values", "set")]
+    selected = [value for each in conditions for value in _condition(each, evaluator, frame)]
+    given = [value for each in (call, *after) if each not in conditions for value in _given(each, evaluator, frame)]
+    subject = evaluator.value(call.receiver, frame) if call.receiver else [Hole((SELF,), "field", type=scope.owner)]
+    on_row = not call.args and not before and (verb in _SAVES or verb == "update")
+    on_row &= not _is_model(call.receiver, scope) and "objects" not in names_in(call.receiver)
+    names = names_in(call.receiver)
+    # account.contacts.create(...) fills the tenant in, and a tenant's own row is the tenant's.
+    owners: Values = [Hole((name,), "parameter") for name in (names if on_row else names[:-1]) if not name[0].isupper()]
+    owners = [each for each in owners if not mentions(each.path if isinstance(each, Hole) else (), _STORES)]
+    updates = verb in _UPDATES and not on_row
+    if on_row:
+        rows = subject
+    elif updates:
+        where = [each for value in given if isinstance(value, Object) for each in value.fields.get("where", ())]
+        rows = where or (given[:1] if len(call.args) > 1 and not selected else [])
+    else:
+        rows = given
+    row = [*owners, *selected, *(each for value in rows for each in _columns(value, context))]
+    unseen = next((hole for value in rows for hole in _unseen(value)), None)
+    doubt = f"the fields of {unseen} are set elsewhere" if unseen else ""
+    if updates and not rows and not selected and not _is_model(call.receiver, scope):
+        doubt = f"the rows of {spell(call.receiver)} are chosen elsewhere"
+    value = ", ".join(spell(each) for each in call.args) or ", ".join(name or "..." for name, _ in call.keywords)
+    return _judged(site, _table(site, rows + given), value or spell(call.receiver), row, updates, doubt, context)
+
+
+def _links(expr: Expr | None) -> list[Call]:
+    return [link for link in chain(expr) if isinstance(link, Call)]
+
+
+def _given(call: Call, evaluator: Evaluator, frame: Frame) -> Values:
+    args, keywords = evaluator.arguments(call, frame)
+    rest = tuple(holes(keywords.pop("", [])))
+    values = [each for arg in args for each in arg] + ([Object(keywords, rest=rest)] if call.keywords else [])
+    return [each for each in values if not (isinstance(each, Hole) and each.path[-1].lower() in ("ctx", "context"))]
+
+
+def _condition(call: Call, evaluator: Evaluator, frame: Frame) -> Iterator[Value]:
+    for value in _given(call, evaluator, frame):
+        if isinstance(value, Object):
+            yield from (Hole((name.split("__")[0],), "parameter") for name in value.fields)
+        for text in strings([value]) if isinstance(value, String) else ():
+            yield from (Hole((name,), "parameter") for name in re.findall(r"\w+_\w+|\w+Id|\bid\b", str(text)))
+        pending = list(holes([value]))
+        while pending:  # a comparison is not followed, but its sides are known
+            yield (hole := pending.pop())
+            pending += hole.inputs
+
+
+def _columns(value: Value, context: Context, depth: int = 4) -> Iterator[Value]:
+    """A tenant's id counts in a column of its own, not among the values of others."""
+    if isinstance(value, List):
+        for each in (each for item in value.items for each in item):
+            yield from _columns(each, context, depth)
+    elif isinstance(value, Hole):
+        yield value
+    elif isinstance(value, Object) and depth:
+        yield from value.rest
+        for name, values in value.fields.items():
+            if name.isdigit() or name in ("data", "where", "create", "defaults", "Item", "values", "AND"):
+                yield from (column for each in values for column in _columns(each, context, depth - 1))
+            elif unknowns := list(holes(values)):
+                yield Hole((name,), "parameter", (), any(hole.from_request for hole in unknowns))
+
+
+def _unseen(value: Value) -> Iterator[Hole]:
+    if isinstance(value, Hole) and not (value.origin == "outside" and len(value.path) < 3):
+        yield value
+    elif isinstance(value, List):
+        yield from (hole for item in value.items for each in item for hole in _unseen(each))
+    elif isinstance(value, Object):
+        yield from value.rest
+        yield from (hole for each in value.fields.get("data", ()) for hole in _unseen(each))
+
+
+def _table(site: Site, rows: Values) -> str:
+    for value in rows:
+        for each in [each for item in value.items for each in item] if isinstance(value, List) else [value]:
+            if isinstance(each, Object) and (each.name or each.type):
+                return each.type.name if each.type else each.name
+            if isinstance(each, Hole) and each.type:
+                return each.type.name
+            if isinstance(each, Code) and each.scope.kind == "class":
+                return each.scope.name
+    return _subject(site.call)
+
+
+def _subject(call: Call) -> str:
+    """The table that a chain of calls is about."""
+    for link in _links(call):
+        if link.args and _verb(link) in vocabulary("query table from collection knex db insertinto select selectfrom"):
+            return link.args[0].value if isinstance(link.args[0], Text) else spell(link.args[0])
+    names = [name for name in names_in(call.receiver) if name != SELF]
+    telling = [name for name in names if not set(words(name)) <= _STORES | _READS | {"by", "models", "manager"}]
+    models = [name for name in telling if name[0].isupper()]
+    return (models or telling or [spell(arg) for arg in call.args[:1]] or names or [SELF])[-1]
+
+
+def tables_read(site: Site, context: Context) -> list[str]:
+    call = site.call
+    selected = [
+        _bare(m["table"])
+        for sql in _sql(site, context)
+        if "select" in str(sql).lower()
+        for m in _SELECTS.finditer(str(sql))
+    ]
+    if selected or call.receiver is None or words(call.method)[:1] == () or words(call.method)[0] not in _READS:
+        return selected
+    is_store = _is_model(call.receiver, site.scope) or mentions(names_in(call.receiver), _STORES)
+    return [_subject(call)] if is_store else []

@@ -1,0 +1,240 @@
+"""Calls real code as one tenant or another, and reports what it wrote to its cache and was served from it."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import inspect
+import itertools
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from unittest.mock import patch
+
+from .stand_ins import Anything, Memory, Store, Visit
+
+ROOT = Path(__file__).resolve().parents[3]
+_CLIENTS = re.compile("redis|valkey|memcache|django.core.cache")
+_examples = itertools.count(1)  # a cache that cannot be emptied still starts each test without its entries
+
+
+class Unreached(AssertionError):
+    """The code did not get as far as its cache, so nothing can be said about it."""
+
+
+@dataclass
+class Probe:
+    """Code is named as "path/from/the/root.py:name" or "path.py:Class.name"."""
+
+    writer: str
+    reader: str | None  # without one, a tenant reads whatever is under the keys that it writes
+    tenants: list[str]  # the parameters and attributes that differ between tenants
+    stores: list[str]  # replaced by the in-memory store; a bare name is a parameter
+    stand_ins: list[str]  # replaced by an object that accepts anything
+    other_keys: list[str]  # of other writes, which have their own tests
+    inputs: dict[str, Any] = field(default_factory=dict)  # arguments, by name, that must be something particular
+    memoized: bool = False  # its decorator's store is out of reach, so it was served if its body did not run
+
+    def __enter__(self) -> Probe:
+        self._example = str(next(_examples))
+        self._memory = Memory(Visit(None, [], self._example), self.other_keys)
+        self._objects: dict[tuple[type, str | None], Any] = {}
+        self._computed: list[str | None] = []
+        self._undo = ExitStack()
+        self._undo.enter_context(patch.object(sys, "path", [*sys.path]))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._undo.close()
+
+    def write(self, tenant: str) -> Visit:
+        return self._reached(self.attempt(tenant), self.writer)
+
+    def read(self, tenant: str) -> Visit:
+        if self.reader:
+            return self._reached(self._visit(self.reader, tenant), self.reader)
+        before = dict(self._memory.entries)
+        visit = self.write(tenant)
+        self._memory.entries = before
+        visit.served = {key: before[key][1] for key in visit.touched & before.keys()}
+        return visit
+
+    def attempt(self, tenant: str | None) -> Visit:
+        """A write that the code is free to refuse."""
+        return self._visit(self.writer, tenant)
+
+    def _reached(self, visit: Visit, name: str) -> Visit:
+        if not (visit.wrote or visit.served) and (name == self.writer or not visit.touched):
+            raise Unreached(f"{name} did not use its cache; adjust `inputs` or `stand_ins`") from visit.error
+        return visit
+
+    def _visit(self, name: str, tenant: str | None) -> Visit:
+        self._memory.visit = visit = Visit(tenant, self.tenants, self._example)
+        owner, attribute = self._find(name)
+        replaced = [(*self._find(each), each in self.stores) for each in self.stores + self.stand_ins if ":" in each]
+        with ExitStack() as patches:
+            for holder, key, value in [*self._ambient(visit), *(self._replacement(*each) for each in replaced)]:
+                patches.enter_context(patch.object(holder, key, value, create=True))
+            try:
+                with self._watching(getattr(owner, attribute), visit):
+                    result = self._call(self._bound(owner, attribute, visit), visit)
+                    if inspect.iscoroutine(result):
+                        asyncio.run(result)
+            except Exception as error:  # made-up data may well upset the code once it is past its cache
+                visit.error = error
+        return visit
+
+    def _find(self, name: str) -> tuple[Any, str]:
+        path, _, dotted = name.rpartition(":")
+        *owners, attribute = dotted.split(".")
+        found: Any = self._module(ROOT / path)
+        for owner in owners:
+            found = getattr(found, owner)
+        return found, attribute
+
+    def _module(self, path: Path) -> ModuleType:
+        for module in _project_modules():
+            if module.__file__ == str(path):
+                return module
+        top = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+        if top == path.parent and top.is_relative_to(ROOT):  # perhaps a package without __init__.py
+            sys.path.append(str(top))
+            top = ROOT / "src" if top.is_relative_to(ROOT / "src") else ROOT
+        sys.path[:0] = [str(top), str(ROOT)]
+        name = ".".join(path.relative_to(top).with_suffix("").parts).removesuffix(".__init__")
+        while True:
+            try:
+                return importlib.import_module(name)
+            except ModuleNotFoundError as error:
+                if not error.name or error.name in sys.modules or f"{name}.".startswith(f"{error.name}."):
+                    raise
+                self._pretend_installed(error.name)
+
+    def _pretend_installed(self, name: str) -> None:
+        before = set(sys.modules)
+
+        def forget() -> None:
+            ours = [module.__name__ for module in _project_modules() if module.__name__ not in before]
+            for each in [name, *ours]:
+                sys.modules.pop(each, None)
+
+        def attribute(key: str) -> Any:
+            return getattr(Store(self._memory) if _CLIENTS.search(name) else Anything(self._example), key)
+
+        sys.modules[name] = ModuleType(name)
+        vars(sys.modules[name]).update(__path__=[], __getattr__=attribute)
+        self._undo.callback(forget)
+
+    def _ambient(self, visit: Visit) -> Iterator[tuple[Any, str, Any]]:
+        """Cache clients wherever the project keeps them, and the places where it keeps the current tenant."""
+        for module in _project_modules():
+            names = dict(vars(module))
+            has_context = any(issubclass(type(value), (ContextVar, threading.local)) for value in names.values())
+            for name, value in names.items():
+                kind = type(value)
+                if kind is ContextVar:
+                    current = visit.stand_in(name, visit.is_tenant(value.name))
+                    yield module, name, ContextVar(value.name, default=current)
+                elif issubclass(kind, threading.local) or name in ("g", "request", "current_user"):
+                    yield module, name, visit.stand_in(name)
+                elif _CLIENTS.search(kind.__module__) and not kind.__module__.startswith(module.__name__.split(".")[0]):
+                    yield module, name, Store(self._memory)
+                elif visit.is_tenant(name) and value is None:
+                    yield module, name, visit.stand_in(name)
+                elif visit.is_tenant(name) and inspect.isfunction(value) and value.__module__ == module.__name__:
+                    if not has_context and not value.__code__.co_argcount:
+                        holders = [each for each in _project_modules() if vars(each).get(name) is value]
+                        yield from ((each, name, Anything(self._example, visit, name)) for each in holders)
+
+    def _replacement(self, holder: Any, name: str, is_store: bool) -> tuple[Any, str, Any]:
+        visit = self._memory.visit
+        stand_in = Anything(self._example, visit, name if visit.is_tenant(name) else "")
+        replace: Callable[[Any], Any] = self._memory.store_for if is_store else lambda _: stand_in
+        original = inspect.getattr_static(holder, name, None)
+        return holder, name, _Field(name, original, replace) if inspect.isclass(holder) else replace(original)
+
+    def _bound(self, owner: Any, name: str, visit: Visit) -> Any:
+        member = inspect.getattr_static(owner, name)
+        if not inspect.isclass(owner) or isinstance(member, (staticmethod, classmethod)):
+            return getattr(owner, name)
+        is_tenants = any(map(visit.is_tenant, inspect.signature(owner).parameters))
+        key = owner, visit.tenant if is_tenants else None
+        if key not in self._objects:
+            self._objects[key] = self._call(owner, visit)
+        made = self._objects[key]
+        return (lambda: getattr(made, name)) if isinstance(member, property) else getattr(made, name)
+
+    def _call(self, function: Any, visit: Visit) -> Any:
+        """Arguments go by their names, so a fix that adds a parameter needs no change to the test."""
+        args, keywords = [], {}
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind is parameter.KEYWORD_ONLY:
+                keywords[name] = self._argument(parameter, visit)
+            elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                args.append(self._argument(parameter, visit))
+        return function(*args, **keywords)
+
+    def _argument(self, parameter: inspect.Parameter, visit: Visit) -> Any:
+        name, kind = parameter.name, getattr(parameter.annotation, "__name__", parameter.annotation)
+        if name in self.inputs:
+            return self.inputs[name]
+        if name in self.stores or re.fullmatch("cache|redis(_client)?", name):
+            return Store(self._memory)
+        is_injected = type(parameter.default).__name__ in ("Depends", "Query", "Header", "Anything")
+        if parameter.default is not parameter.empty and not is_injected and not visit.is_tenant(name):
+            return parameter.default
+        if kind == "bool" or re.match("force|refresh|skip|bypass|no_cache", name):
+            return False
+        value = visit.stand_in(name)
+        return int(value) if kind == "int" and value else value
+
+    @contextmanager
+    def _watching(self, function: Any, visit: Visit) -> Iterator[None]:
+        if not self.memoized:
+            yield
+            return
+        if not self._computed and hasattr(function, "cache_clear"):
+            function.cache_clear()
+            self._undo.callback(function.cache_clear)
+        path, _, name = self.writer.rpartition(":")
+        body, seen, previous = (str(ROOT / path), name.rpartition(".")[2]), set(), sys.getprofile()
+        sys.setprofile(lambda frame, event, _: seen.add((frame.f_code.co_filename, frame.f_code.co_name)))
+        try:
+            yield
+        finally:
+            sys.setprofile(previous)
+        if body in seen:
+            self._computed.append(visit.tenant)
+            visit.wrote = visit.touched = {f"result {len(self._computed)} of {name}"}
+        elif self._computed:
+            position = self._computed.index(visit.tenant) if visit.tenant in self._computed else 0
+            visit.served = {f"result {position + 1} of {name}": self._computed[position]}
+            visit.touched = set(visit.served)
+
+
+class _Field:
+    """Replaces an attribute in every instance of a class, including those that exist already."""
+
+    def __init__(self, name: str, shared: Any, replace: Callable[[Any], Any]) -> None:
+        self.name, self.shared, self.replace = name, shared, replace
+
+    def __get__(self, instance: Any, _: Any = None) -> Any:
+        return self.replace(getattr(instance, "__dict__", {}).get(self.name, self.shared))
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        getattr(instance, "__dict__", {})[self.name] = value
+
+
+def _project_modules() -> list[ModuleType]:
+    files = [(module, getattr(module, "__dict__", {}).get("__file__") or "") for module in list(sys.modules.values())]
+    foreign = re.compile("site-packages|/tests/isolation/")
+    return [
+        module for module, file in files if file.startswith(f"{ROOT}/") and not foreign.search(file[len(str(ROOT)) :])
+    ]

@@ -1,0 +1,147 @@
+"""What an expression may be worth, as far as the text shows: one value for each way that the code can go."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Literal
+
+from safe_exec.isolation.code import Binding, Scope
+
+MAX_WAYS = 12
+MAX_PARTS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Hole:
+    """A value that only running the code would give."""
+
+    path: tuple[str, ...]
+    # A digest holds its inputs. A call is of code that was not seen, so its inputs may not reach its result.
+    origin: Literal["parameter", "field", "outside", "digest", "call"]
+    inputs: tuple[Hole, ...] = ()
+    from_request: bool = False
+    type: Scope | None = None
+    label: str = ""  # the variable that holds a call's result, which says more to a reader than the call
+
+    def __str__(self) -> str:
+        if self.label:
+            return self.label
+        name = ".".join(part for part in self.path if not part[1:].isdigit() or part[0] != "$") or "..."
+        inputs = ", ".join(dict.fromkeys(each.label or each.path[-1] for each in self.inputs))
+        return f"{name}({inputs})" if inputs else name
+
+
+@dataclass(frozen=True, slots=True)
+class String:
+    parts: tuple[str | Hole, ...]
+
+    def __str__(self) -> str:
+        return "".join(part if isinstance(part, str) else f"{{{part}}}" for part in self.parts)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class List:
+    items: tuple[Values, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Object:
+    fields: dict[str, Values]
+    name: str = ""  # of its class
+    type: Scope | None = None
+    rest: tuple[Hole, ...] = ()  # what its other fields come from
+    construction: Frame | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """A function, class or module of the project."""
+
+    scope: Scope
+    around: Frame | None = None
+    receiver: Value | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    scope: Scope
+    around: Frame | None = None
+    arguments: dict[str, Values] = field(default_factory=dict)
+    receiver: Value | None = None
+    known: dict[Binding, Values] = field(default_factory=dict)
+
+
+Value = Hole | String | List | Object | Code
+Values = list[Value]
+UNKNOWN = Hole(("...",), "call")
+
+
+def strings(values: Values, separator: str = ":") -> list[String]:
+    """As they would stand in a key."""
+    found: list[String] = []
+    for value in values:
+        match value:
+            case String():
+                found.append(value)
+            case Hole():
+                found.append(String((value,)))
+            case List(items):
+                found += joined(items, separator)
+            case Object(fields, name, _, rest):
+                named: list[Values] = [[String((name,))]] if name else []
+                unseen: list[Values] = [[hole] for hole in rest]
+                found += joined([*named, *fields.values(), *unseen], separator)
+            case Code(scope):
+                found.append(String((scope.name,)))
+    return found
+
+
+def joined(pieces: Iterable[Values], separator: str = "") -> list[String]:
+    ways = [String(())]
+    for position, piece in enumerate(pieces):
+        gap = (separator,) if position and separator else ()
+        options = strings(piece) or [String(())]
+        ways = fewest([_merged((*way.parts, *gap, *option.parts)) for way, option in product(ways, options)])
+    return ways
+
+
+def _merged(parts: tuple[str | Hole, ...]) -> String:
+    merged: list[str | Hole] = []
+    for part in parts:
+        if isinstance(part, str) and merged and isinstance(merged[-1], str):
+            merged[-1] = (merged[-1] + part)[:2000]
+        elif part:
+            merged.append(part)
+    return String(tuple(merged) if len(merged) <= MAX_PARTS else (*merged[:MAX_PARTS], UNKNOWN))
+
+
+def fewest(ways: list[String]) -> list[String]:
+    """Past the limit, one way is kept for each set of holes, so that a way without the tenant is not lost."""
+    if len(ways) > MAX_WAYS:
+        ways = list({frozenset(holes([way])): way for way in ways}.values())
+    if len(ways) > MAX_WAYS:
+        common = set.intersection(*(set(holes([way])) for way in ways))
+        return [String((*(p for p in ways[0].parts if isinstance(p, str) or p in common), UNKNOWN))]
+    return ways if len(ways) < 2 else list(dict.fromkeys(ways))
+
+
+def holes(values: Iterable[Value], depth: int = 6) -> Iterator[Hole]:
+    """Those that certainly reach the value."""
+    for value in values if depth else ():
+        match value:
+            case Hole(origin="digest"):
+                yield from value.inputs
+            case Hole():
+                yield value
+            case String(parts):
+                yield from holes((part for part in parts if isinstance(part, Hole)), depth)
+            case List(items):
+                yield from holes((each for item in items for each in item), depth - 1)
+            case Object(fields, _, _, rest):
+                yield from holes([*(each for item in fields.values() for each in item), *rest], depth - 1)
+
+
+def inputs_of(values: Iterable[Value]) -> tuple[Hole, ...]:
+    return tuple(dict.fromkeys(holes(values)))[:MAX_PARTS]
