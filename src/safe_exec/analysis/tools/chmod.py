@@ -10,7 +10,7 @@ from safe_exec.shell.values import ANY
 if TYPE_CHECKING:
     from safe_exec.analysis.programs import Program
 
-_FLAGS = ("-R", "-v", "-f", "-c", "-h", "--recursive", "--verbose", "--silent", "--quiet", "--changes", "--")
+_FLAGS = "--recursive --verbose --silent --quiet --changes --preserve-root --no-preserve-root --".split()
 
 
 def read(program: Program) -> None:
@@ -18,7 +18,8 @@ def read(program: Program) -> None:
     reading = program.reading
     if reading.asks_for_help:
         return
-    mode, *paths = [word for word in program.launch.argv[1:] if word not in _FLAGS] or [""]
+    words = [word for word in program.launch.argv[1:] if word not in _FLAGS]
+    mode, *paths = [word for word in words if not word.startswith("-") or word[1:].strip("Rvfch")] or [""]
     who, plus, what = mode.partition("+")
     reading.unseen = []
     executable = plus and what in ("x", "X") and not who.strip("ugoa")

@@ -19,6 +19,7 @@ def read(program: Program) -> None:
     elif words and words[0].startswith("-") and words[0] != "--":
         name, words = words[0][1:], words[1:]
     harmless = name in ("0", "l", "L", "-list", "-help", "-version")
+    harmless = harmless and not any(word.startswith(("-s", "-n", "--s")) for word in words)  # the last signal wins
     program.reading.unseen = []
     program.reading.uses = [] if harmless else [use("pid", word) for word in words if word != "--"]
 
