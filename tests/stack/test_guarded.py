@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from safe_exec.guard import Purpose
+
 RUN = "safe-exec stack run integration --with postgres,redis -- "
 # Prints whether the servers' data can be seen from here, as it can where there are no namespaces.
 LOOK = 'psql -Atc "SELECT 1"; ls /dev/shm /tmp | grep -c "$TEST_RUN_ID"'
@@ -39,6 +41,14 @@ def test_it_is_not_left_to_a_run_that_could_judge_differently(machine, before):
     machine.write({"vendor/other/.git/HEAD": "ref: refs/heads/main\n"})
     assessment = machine.assess(before + RUN + "pytest")
     assert (str(assessment.verdict), assessment.wants_containment) == ("contain", True)
+
+
+@pytest.mark.parametrize("name", ["XDG_CONFIG_HOME", "SAFE_EXEC_TIER", "TMPDIR"])
+def test_it_is_not_left_to_a_run_with_variables_that_the_hook_disbelieves(machine, name):
+    guard = machine.guard()
+    guard.know_obstacle("")
+    guard.use_environment(machine.env | {name: "/srv"})
+    assert guard.assess(RUN + "pytest", Purpose()).wants_containment
 
 
 @pytest.mark.parametrize("program", ["safe-exec", "initdb", "redis-server", "docker"])
@@ -87,6 +97,9 @@ def test_through_the_guard_a_run_has_namespaces_and_contains_its_command(lab):
     assert done.stdout == "1\n0\n"
     assert "[A] delete ~/notes.txt" in done.stderr and lab.notes.exists()
     assert [record["contained"] for record in lab.log("outcome")] == [True, False]
+    lab.restate("approve delete ~/notes.txt")
+    assert lab.safe_exec("-c", RUN + "sh job.sh", SAFE_EXEC_SESSION="s").returncode == 0
+    assert not lab.notes.exists()
 
 
 def test_from_a_makefile_it_goes_by_the_watchdog(lab):

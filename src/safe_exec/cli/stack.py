@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from io import TextIOWrapper
 from pathlib import Path
 
 from safe_exec.cli import say, working_folder
@@ -86,6 +87,8 @@ def _parser() -> ArgumentParser:
 
 def main(arguments: list[str]) -> int:
     gc.enable()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name in a finding may be beyond the locale
     cut = arguments.index("--") if arguments[:1] == ["run"] and "--" in arguments else len(arguments)
     parser = _parser()
     options, rest = parser.parse_known_args(arguments[:cut])
@@ -105,7 +108,8 @@ def _run(options: Namespace) -> int:
     from safe_exec.sandbox.foreground import as_our_own
     from safe_exec.stack.run import run_stack
 
-    command = as_command(["safe-exec", "stack", *options.arguments])
+    # Without the comment, a guard around this run would take the grant that is meant for its command.
+    command = as_command(["safe-exec", "stack", *options.arguments]) + " # in the stack"
 
     def execute(provided: list[Effect], environment: dict[str, str]) -> int:
         purpose = Purpose(options.intent, options.why)

@@ -190,12 +190,20 @@ def kill_each(is_stray: Callable[["psutil.Process"], bool]) -> bool:
     return succeeded
 
 
+def _is_running(process: "psutil.Process") -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def _descendants() -> list[int]:
     if LINUX:
         return lifecycle.alive(proc.descendants(os.getpid()))
     from safe_exec.host.processes import descendants
 
-    return [process.pid for process in descendants([os.getpid()])]
+    return [each.pid for each in descendants([os.getpid()]) if _is_running(each)]
 
 
 def stop_descendants(grace: float = 0) -> None:
@@ -207,6 +215,6 @@ def stop_descendants(grace: float = 0) -> None:
         if time.monotonic() >= began + grace:
             lifecycle.send(pids, signal.SIGKILL)
         time.sleep(0.002)
-        with suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                continue
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            continue

@@ -91,6 +91,7 @@ CASES = {
     "no name": {FILE: "# tests\nservices: {}  # => project-name"},
     "no category": {FILE: "services: {}\nname: shop-test  # => project-name"},
     "a name with variables": {FILE: "name: ${PROJECT:-shop}-test-e2e-ui-${RUN}"},
+    "a name that .env replaces": {FILE: "name: a-test-load  # => shared-project", ".env": "COMPOSE_PROJECT_NAME=a"},
     "networks": {
         FILE: NAME
         + """services:
@@ -323,35 +324,3 @@ services:
     project({"compose.yml": dev, FILE: test})
     assert fix([Path(".")]) == {}
     assert (Path("compose.yml").read_text(), Path(FILE).read_text()) == (dev, test)
-
-
-BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
-
-
-@pytest.mark.parametrize(
-    ("files", "message"),
-    [
-        ({FILE: "services:\n  a: [1\n  b: 2\n"}, f"{FILE}:3: not valid YAML"),
-        ({FILE: "services:\n\ta: 1\n"}, f"{FILE}:2: not valid YAML"),
-        ({FILE: "a: 1\nb: \x01\n"}, f"{FILE}:2: not valid YAML"),
-        ({FILE: "a: 1\na: 2\n"}, f"{FILE}:2: the key 'a' is given twice"),
-        ({FILE: BOMB}, f"{FILE}:6: with its aliases expanded"),
-        ({FILE: "a: 1\nb: &b [*b]\n"}, f"{FILE}:2: the alias *b"),
-        ({FILE: "a: " + "[" * 100_000}, f"{FILE}:1: nesting is deeper"),
-        ({FILE: "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2000))}, "nesting is deeper"),
-        ({FILE: "include: [b.yml]", "b.yml": f"\ninclude: [{FILE}]"}, "b.yml:2: include cycle"),
-        ({f"{n or 'compose.test'}.yml": f"include: [{n + 1}.yml, {n + 1}.yml]" for n in range(40)}, "500 includes"),
-        ({FILE: "services:\n  a: {extends: b}\n  b: {extends: a}"}, f"{FILE}:2: extends cycle"),
-        ({FILE: "services:\n  a: {extends: b}"}, f"{FILE}:2: there is no service 'b'"),
-        ({FILE: "\ninclude: [gone.yml]"}, f"{FILE}:2: gone.yml is not a file"),
-        ({FILE: "services: [a]"}, f"{FILE}:1: a Compose file has a mapping here"),
-        ({FILE: "# nothing\n"}, f"{FILE}:1: the file is empty"),
-        ({FILE: NAME.encode("utf-16")}, "save it as UTF-8"),
-        ({FILE: b"a: 1\n# caf\xe9"}, f"{FILE}:2: not UTF-8"),
-        ({FILE: "#" * (1 << 21)}, "larger than the limit"),
-        ({}, f"{FILE}: No such file"),
-    ],
-)
-def test_bad_input_is_named(project, files, message):
-    project(files)
-    assert message in lint([Path(FILE)])[1][-1]

@@ -105,6 +105,7 @@ def test_only_what_belongs_to_live_stack_tests_is_read(project):
     tests = ["docker-compose.test.yml", "ci/compose.yaml", "tests/stack/Docker-Compose.YML"]
     dev = ["compose.yaml", "docker-compose.latest.yml", "load-balancer/compose.yml", "tests/config.yml"]
     project(dict.fromkeys(live + others, code) | dict.fromkeys(tests + dev, compose))
+    project({"requirements.txt": "redis".encode("utf-16"), "CHANGELOG.md": "Tests must clean up after themselves."})
     assert {file for file, _, _ in rules(".")} == {*live, *tests}
     assert len(rules("tests/unit/test_a.py", "compose.yaml")) == 2
 

@@ -16,6 +16,7 @@ from safe_exec.effects import Category, Effect
 from safe_exec.host.addresses import Address
 from safe_exec.host.places import find_project
 from safe_exec.lean import TYPE_CHECKING
+from safe_exec.policy.folders import Folders
 from safe_exec.shell.values import NAME, NUMBER, known
 
 if TYPE_CHECKING:
@@ -82,15 +83,19 @@ def _follow_command(program: Program, argv: list[str]) -> Findings:
 
 def _can_contain_it(program: Program) -> bool:
     """Only if the run will have this guard's own variables and project, and start no program that was planted."""
-    launch, findings = program.launch, program.findings
+    launch, findings, places = program.launch, program.findings, program.places
+    environment = program.interpreter.context.environment
     earlier = [source for source in findings.parts if source and source != findings.part.source]
     return (
-        "TEST_RUN_ID" not in program.interpreter.context.environment
+        "TEST_RUN_ID" not in environment
+        # A hook disbelieves the variables that a project's settings define, and the run could not tell them.
+        and all(places._environment.get(name) == value for name, value in environment.items())
+        and Folders.of(environment) == places.folders
         and launch.argv is launch.outermost
         and findings.part.source.startswith(launch.argv[0] + " stack ")
         and all(source.startswith("cd ") for source in earlier)
         and not any(name.isidentifier() and name != "OLDPWD" for name in program.scope.world.variables)
         and known(program.cwd)
-        and find_project(os.path.realpath(program.cwd), program.places.home) == program.places.project
+        and find_project(os.path.realpath(program.cwd), places.home) == places.project
         and not any(_is_planted(launch._replace(argv=[name])) for name in _STARTED_BY_THE_RUN)
     )

@@ -37,7 +37,8 @@ class _Lint:
         words = files.words_of(path, repository)
         is_code, is_prose = files.is_code(path) and not as_compose, files.is_prose(path) and not as_compose
         if is_code or is_prose:
-            if is_named or (path.stat().st_size <= MAX_FILE and (is_prose or files.is_live_test(path, words))):
+            is_relevant = files.is_guidance(path, words) if is_prose else files.is_live_test(path, words)
+            if is_named or (is_relevant and path.stat().st_size <= MAX_FILE):
                 self._sources.append(source := Source(path, strict=False))
                 yield from code_findings(source) if is_code else policy_findings(source)
                 yield from spec_findings(source) if is_prose and files.is_spec(words) else ()

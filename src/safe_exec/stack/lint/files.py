@@ -16,8 +16,10 @@ _SPECS = {"spec", "specs", "plan", "plans", "design", "designs", "rfc", "rfcs", 
 
 
 def repository_of(path: Path) -> Path:
+    """Without git, the current folder stands in for it, so that `tests/e2e` still says what is in there."""
     start = Path(os.path.abspath(path if path.is_dir() else path.parent))
-    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
+    default = Path.cwd() if not path.is_absolute() and start.is_relative_to(Path.cwd()) else start
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), default)
 
 
 def below(folder: Path) -> Iterator[Path]:
@@ -64,7 +66,13 @@ def is_live_test(path: Path, words: set[str]) -> bool:
 
 
 def is_prose(path: Path) -> bool:
-    return path.name.lower().endswith(_PROSE) and not re.match(r"(?i)change(?:log|s)|history|licen[cs]e", path.name)
+    return path.name.lower().endswith(_PROSE)
+
+
+def is_guidance(path: Path, words: set[str]) -> bool:
+    """A history binds nobody, and most .txt files are data."""
+    is_data = path.suffix.lower() == ".txt" and not words & (_SPECS | {"doc", "docs", "policy", "testing", "readme"})
+    return not is_data and not re.match(r"(?i)change(?:log|s)|history|licen[cs]e", path.name)
 
 
 def is_spec(words: set[str]) -> bool:

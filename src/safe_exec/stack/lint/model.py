@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from safe_exec.stack.lint.findings import Source
 from safe_exec.stack.lint.interpolation import masked, read_settings, resolve
-from safe_exec.stack.lint.tree import MAX_DEPTH, Node, parse
+from safe_exec.stack.lint.tree import MAX_DEPTH, MAX_NODES, Node, parse
 from safe_exec.stack.names import CATEGORIES, BadInput
 
 TEST_NAME = re.compile(rf".[-_]test[-_]({'|'.join(CATEGORIES).replace('-', '[-_]')}|\$\{{\w+\}})(?:[-_.]|$)")
@@ -66,7 +66,7 @@ class Project:
             for port in service["ports"].each():
                 if port.fields is not None:
                     yield Port(name, port["published"], 0, len(port["published"].text), port["target"].text)
-                elif found := re.search(r"([^:\]]*):([^:\]]+)$", masked(port.text)):
+                elif found := re.search(r"(?<![^:\]])([^:\]]*):([^:\]]+)$", masked(port.text)):
                     yield Port(name, port, *found.span(1), found[2])
                 elif ":" in self.value(port):  # one variable holds the whole mapping
                     yield Port(name, port, 0, 0, "")
@@ -119,7 +119,7 @@ def merge(base: Node, other: Node, key: str = "") -> Node:
         return other
     if base.fields is not None and other.fields is not None:
         merged = {n: merge(base.fields[n], v, n) if n in base.fields else v for n, v in other.fields.items()}
-        return replace(other, fields=base.fields | merged, tag=base.tag)
+        return replace(other, fields=base.fields | merged, tag=base.tag, size=base.size + other.size)
     if other.is_null and (base.fields or base.items):
         return base
     if base.items is not None or other.items is not None or key == "env_file":
@@ -143,7 +143,13 @@ class _Loader:
         self.files: dict[Path, tuple[Source, list[Node]]] = {}
         self.problems: list[str] = []
         self._extended: dict[tuple[Node, str], Node] = {}
-        self._included = 0
+        self._included = self._size = 0
+
+    def _spend(self, place: Node, size: int) -> None:
+        """`include` and `extends` multiply what they name, as aliases do."""
+        self._size += size
+        if self._size > MAX_NODES:
+            raise place.error(f"with what is included and extended, this passes the limit of {MAX_NODES:,} values")
 
     def _documents(self, path: Path) -> list[Node]:
         if (key := Path(os.path.realpath(path))) not in self.files:
@@ -170,6 +176,7 @@ class _Loader:
         layers = []
         for path in paths:
             for document in self._documents(path):
+                self._spend(document, document.size)
                 for entry in document["include"].each():
                     layers += self._include(entry, folder, environment, (*chain, os.path.realpath(path)))
                 names = document["services"].fields or {}
@@ -217,5 +224,6 @@ class _Loader:
             self.problems.append(str(extends.error(f"there is no service {parent!r} in {other.source.path}")))
             return service
         base = self._service(other, parent, folder, environment, (*chain, service))
+        self._spend(extends, base.size)
         self._extended[document, name] = merge(base, service)
         return self._extended[document, name]

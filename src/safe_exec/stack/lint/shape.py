@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -43,6 +44,8 @@ class Shape:
         self._category = project.category or category_of(path) or category_of(Path(project.name)) or "integration"
         self._is_named = bool(TEST_NAME.search(project.name))
         self._name = project.name if self._is_named else f"{slug(repository.name)}-test-{self._category}"
+        self._origins = Counter(mount.origin for _, each in project.services() for mount in project.mounts(each))
+        self._words = Counter(word for node in project.root.scalars() for word in re.findall(r"[\w.-]+", node.text))
 
     def findings(self) -> Iterator[Finding]:
         yield from self._project_name()
@@ -73,8 +76,7 @@ class Shape:
             return
         found, stem = TEST_NAME.search(name), TEST_NAME.search(self._project.name)
         if not found or (stem and not _same_words(name[: found.end(1)], self._project.name[: stem.end(1)])):
-            values = (other.text for other in self._project.root.scalars() if other.span != node.span)
-            is_called = name != service and any(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", v) for v in values)
+            is_called = name != service and self._words[name] > 1  # as a host, by another service
             edits = () if is_called else node.edit(0, len(node.text), wanted)
             message = f"the container name {name!r} does not begin with the project and the category"
             yield node.finding("container-name", message, f"remove it, or write container_name: {wanted}", edits)
@@ -100,8 +102,8 @@ class Shape:
                 what = "the named volume" if mount.kind == "volume" else "the host's"
                 message = f"{name} keeps {mount.target} in {what} {mount.origin}, which outlives the run"
                 fix = f"use tmpfs: [{mount.target}], or an anonymous volume"
-                # What another service reads from it, or finds in it at the start, would be lost by an edit.
-                is_shared = sum(m.origin == mount.origin for _, s in project.services() for m in project.mounts(s)) > 1
+                # What another service reads from it would be lost by an edit.
+                is_shared = self._origins[mount.origin] > 1
                 yield mount.node.finding("persistent-storage", message, fix, () if is_shared else _anonymous(mount))
         for origin in service["volumes_from"].each():
             if origin.text.startswith("container:") and not origin.text.endswith(":ro"):
@@ -140,9 +142,10 @@ class Shape:
 
     def _ports(self) -> Iterator[Finding]:
         ports = list(self._project.ports())
+        counts = Counter(port.service for port in ports)
         for port in ports:
             if port.published.strip("0") and HIDDEN not in masked(port.published):
-                has_others = sum(other.service == port.service for other in ports) > 1
+                has_others = counts[port.service] > 1
                 variable = _variable(self._category, port.service, port.published * has_others, "port")
                 edits = port.node.edit(port.start, port.end, variable) if port.published.isdecimal() else ()
                 message = f"{port.service} takes the fixed host port {port.published}"

@@ -23,7 +23,10 @@ def _purpose(project: Project) -> str:
 def shared_projects(tests: list[Project], others: list[Project]) -> Iterator[Finding]:
     """Files of one category may share a name, as a file and its overlay do."""
     for project in tests:
-        category = _purpose(project)
+        category, settings = _purpose(project), project.source.path.parent / ".env"
+        if project.name and read_settings(settings).get("COMPOSE_PROJECT_NAME", project.name) != project.name:
+            message = f"COMPOSE_PROJECT_NAME in {settings} replaces this name, for every stack in that folder"
+            yield project.root["name"].finding("shared-project", message, "move it to the dev file's own name:")
         for other in [*tests, *others] if project.name else ():
             theirs = "dev" if other in others else _purpose(other)
             if other.name == project.name and theirs != category and (theirs == "dev" or (theirs and category)):
