@@ -179,3 +179,16 @@ def test_pkill_and_pgrep_do_not_take_the_guard_for_its_command(contained):
     assert wait_until(lambda: len(contained.safe_exec("-c", f"pgrep -f {mark}").stdout.split()) == 1)
     stopped = contained.safe_exec("-c", "sh stop.sh", **SESSION)
     assert (stopped.returncode, stopped.stderr) == (0, "")
+
+
+def test_a_server_that_lsof_cannot_see_is_named(contained):
+    port = int(contained.safe_exec("port").stdout)
+    contained.safe_exec("-c", f"python3 -m http.server --bind 127.0.0.1 {port} &", **SESSION)
+
+    def advice():
+        return contained.safe_exec("-c", f"lsof -ti :{port} | xargs -r kill -0; sh build/.keep", **SESSION).stderr
+
+    command = wait_until(lambda: advice().partition("to stop it: ")[2])
+    assert contained.safe_exec("-c", command, **SESSION).returncode == 0 and wait_until(
+        lambda: "stop it" not in advice()
+    )

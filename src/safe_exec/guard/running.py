@@ -32,6 +32,7 @@ def run(guard: Guard, assessment: Assessment, argv: list[str], environment: Mapp
         from safe_exec.sandbox.launch import run_contained
 
         status, blocked, notes = run_contained(argv, environment, plan_for(guard, assessment))
+        notes += _hidden_servers(guard, assessment)
     else:
         status = run_directly(argv, environment)
     report = [_report(guard, assessment, blocked)] if blocked else []
@@ -68,6 +69,20 @@ def plan_for(guard: Guard, assessment: Assessment) -> Plan:
         record=record,
         blocked_later=lambda blocked: _report(guard, assessment, blocked),
     )
+
+
+def _hidden_servers(guard: Guard, assessment: Assessment) -> list[str]:
+    """Landlock hides one command's descriptors from another, so `lsof -ti :3000 | xargs kill` finds nothing."""
+    lookers = [program for program in ("lsof", "fuser") if program in assessment.findings.programs]
+    if not lookers or not (supervisors := guard.session.supervisors()):
+        return []
+    from safe_exec.host.processes import ports
+
+    return [
+        f"under containment, {lookers[0]} cannot see this session's server on port {port}; to stop it: kill {pid}"
+        for port, pid in ports(supervisors).items()
+        if str(port) in assessment.command
+    ]
 
 
 def _report(guard: Guard, assessment: Assessment, blocked: list[Effect]) -> str:

@@ -17,12 +17,13 @@ def owns_process(supervisors: list[int], pid: int) -> bool:
     return any(process.pid == pid for process in descendants(supervisors))
 
 
-def ports(supervisors: list[int]) -> set[int]:
-    """The TCP ports on which the session listens."""
-    found: set[int] = set()
+def ports(supervisors: list[int]) -> dict[int, int]:
+    """The TCP ports on which the session listens, each with a process that holds it."""
+    found: dict[int, int] = {}
     for process in descendants(supervisors):
         try:
-            found.update(c.laddr.port for c in process.net_connections("tcp") if c.status == psutil.CONN_LISTEN)
+            listening = [c.laddr.port for c in process.net_connections("tcp") if c.status == psutil.CONN_LISTEN]
+            found = dict.fromkeys(listening, process.pid) | found
         except psutil.Error:
             continue
     return found
