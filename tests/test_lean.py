@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from safe_exec.effects import Category, Tier, Verdict
 from safe_exec.lean import from_json, to_json, wildcard
 
 
@@ -26,3 +27,11 @@ def test_wildcard():
     for _ in range(3000):
         pattern, text = ("".join(rng.choices(letters, k=rng.randrange(6))) for letters in ("ab*", "ab"))
         assert wildcard(pattern, text) == fnmatch.fnmatchcase(text, pattern)
+
+
+def test_enumerations():
+    assert Category("B1") is Category.B1 and list(Tier) == ["host", "vm", "container"]
+    assert (Tier.VM.name, type(Tier.VM.value), f"{Tier.VM} {Verdict.ASK}") == ("VM", str, "vm ask")
+    assert max(Verdict) is Verdict.DENY
+    with pytest.raises(ValueError):
+        Category("G")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum, StrEnum
-
-from safe_exec.lean import NamedTuple
+from safe_exec.lean import IntEnum, NamedTuple, StrEnum
 
 
 class Category(StrEnum):

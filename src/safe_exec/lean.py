@@ -1,6 +1,6 @@
 """Stand-ins for the parts of the standard library that cost too much to import for every command.
 
-The guard is a new process each time an agent runs something. `typing`, `json`, `hashlib`, `signal` and
+The guard is a new process each time an agent runs something. `typing`, `enum`, `json`, `hashlib`, `signal` and
 `fnmatch` together would add more than a whole Python start-up, so this uses the C cores behind them.
 """
 
@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     import signal
+    from enum import IntEnum, StrEnum
     from typing import Any, NamedTuple
 else:
     import _signal as signal
@@ -41,8 +42,30 @@ else:
         def _replace(self, **changes):
             return type(self)(*(self._asdict() | changes).values())
 
+    class _Enumeration(type):
+        def __init__(cls, name, bases, namespace):
+            cls.__members__ = {key: cls.__new__(cls, value) for key, value in namespace.items() if key.isupper()}
+            for key, member in cls.__members__.items():
+                member.name, member.value = key, namespace[key]
+                setattr(cls, key, member)
 
-__all__ = ["TYPE_CHECKING", "NamedTuple", "digest", "from_json", "signal", "to_json", "wildcard"]
+        def __iter__(cls):
+            return iter(cls.__members__.values())
+
+        def __call__(cls, value):
+            for member in cls:
+                if member == value:
+                    return member
+            raise ValueError(f"{value!r} is not a valid {cls.__name__}")
+
+    class StrEnum(str, metaclass=_Enumeration):
+        pass
+
+    class IntEnum(int, metaclass=_Enumeration):
+        pass
+
+
+__all__ = ["TYPE_CHECKING", "IntEnum", "NamedTuple", "StrEnum", "digest", "from_json", "signal", "to_json", "wildcard"]
 
 
 class _JsonSettings:

@@ -107,3 +107,16 @@ def test_doctor(machine, name, files, expected):
     rows = map(json.loads, machine.safe_exec("doctor", "--json").stdout.splitlines())
     [row] = [row for row in rows if row["check"] == name]
     assert expected in row["detail"] and row["ok"] == expected.startswith("live") and not machine.log()
+
+
+def test_the_hook_starts_without_even_re_or_enum(machine):
+    machine.safe_exec("install", "claude")
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(machine.project), "tool_name": "Bash"}
+    stdin = json.dumps(event | {"tool_input": {"command": "git status | head -1"}})
+
+    def imported(*argv):
+        report = machine.run(sys.executable, "-X", "importtime", *argv, stdin=stdin).stderr
+        return {line.rpartition("|")[2].strip() for line in report.splitlines()}
+
+    added = imported(machine.home / launchers.GUARD, "hook", "claude") - imported("-c", "pass")
+    assert "safe_exec.agents.tool_call" in added and added.isdisjoint(["re", "enum", "json", "typing", "collections"])

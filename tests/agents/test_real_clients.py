@@ -9,7 +9,7 @@ from pathlib import Path
 import pexpect
 import pytest
 from support.clients import UNPROMPTED, Client, call
-from support.machine import PYTHON, require, wait_until
+from support.machine import PYTHON, SAFE_EXEC, require, wait_until
 
 DELETE, RESTATED = "rm ~/notes.txt", "approve delete ~/notes.txt"
 JOB = "import os\nprint('started', flush=True)\nopen(os.path.expanduser('~/new.txt'), 'w')"
@@ -235,3 +235,13 @@ def test_doctor_asks_codex_whether_it_trusts_the_hooks(start):
     assert "permission needed" in client.turn("go", DELETE, options=["-s", "danger-full-access"])[0]
     machine.write({".codex/config.toml": trust.replace("sha256:", "sha256:0")}, machine.home)
     assert "untrusted" in machine.safe_exec("doctor").stdout
+
+
+@EVERY
+def test_an_agent_can_run_a_stack(start, name):
+    require("redis-server")
+    machine, client = start(name)
+    machine.write({"job.sh": 'redis-cli --no-auth-warning -u "$TEST_REDIS_URL" ping; touch ~/new.txt'})
+    [said] = client.turn("go", f"{SAFE_EXEC} stack run integration --with redis -- sh job.sh")
+    assert "PONG" in said and "[A] write ~/new.txt" in said and not (machine.home / "new.txt").exists()
+    assert {record["session"] for record in machine.log("blocked")} == {client.session}

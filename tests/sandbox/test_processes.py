@@ -157,8 +157,9 @@ def test_doctor_says_when_there_is_no_containment(contained, restrict):
     assert done.returncode == 1 and "unavailable" in done.stdout
 
 
-def test_a_nested_guard_knows_what_the_outer_one_was_granted(contained):
-    command = f"python3 src/app.py; {SAFE_EXEC} -c 'rm ~/notes.txt'"
+@pytest.mark.parametrize("before", ["", "python3 src/app.py; "])
+def test_a_nested_guard_knows_what_the_outer_one_was_granted(contained, before):
+    command = f"{before}{SAFE_EXEC} -c 'rm ~/notes.txt'"
     contained.safe_exec("-c", command)
     contained.restate("approve delete ~/notes.txt")
     assert contained.safe_exec("-c", command).returncode == 0 and not contained.notes.exists()

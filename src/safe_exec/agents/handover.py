@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from safe_exec.state.sessions import Session
 
 LIFE = 15 * 60  # a command that the client holds back for longer is judged afresh
-_FIELDS = ("story", "command", "cwd", "call", "granted", "intent", "tier", "contained", "permitted", "relay", "made")
+_FIELDS = ("story", "command", "cwd", "call", "granted", "intent", "tier", "as_is", "permitted", "relay", "made")
 
 
 def leave(guard: Guard, assessment: Assessment, text: str, call: str) -> None:
@@ -29,7 +29,7 @@ def leave(guard: Guard, assessment: Assessment, text: str, call: str) -> None:
         "granted": [effect.as_json() for effect in assessment.granted],
         "intent": assessment.purpose.intent,
         "tier": guard.tier.value,
-        "contained": assessment.wants_containment,
+        "as_is": not assessment.needs_the_wrapper,
         "permitted": bool(assessment.effects),
         "relay": f"/tmp/safe-exec-relay-{os.urandom(8).hex()}",
         "made": time.time(),

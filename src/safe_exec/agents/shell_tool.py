@@ -37,7 +37,7 @@ def let_through(client: Client, guard: Guard, assessment: Assessment, arguments:
     text = arguments["command"]
     # The analysis reads bash, and Codex runs a command with the user's shell.
     is_bash = client is GEMINI or os.environ.get("SHELL", "bash").endswith("bash")
-    if client is not CLAUDE and is_bash and not assessment.wants_containment:
+    if client is not CLAUDE and is_bash and not assessment.needs_the_wrapper:
         return {}
     try:
         handover.leave(guard, assessment, text, call)

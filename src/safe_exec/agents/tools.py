@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 
 from safe_exec.analysis import Findings, analyse
 from safe_exec.analysis.files import Files
@@ -72,6 +71,8 @@ class _Call:
         if kind == "patch":
             return self._patch(value)
         if kind == "fetch-each":
+            import re
+
             for url in re.findall(r"(?i)\b(?:https?|wss?)://[^\s\"'<>]+", value):
                 self.follow("fetch", url.rstrip(".,;)"))
             return None
@@ -104,8 +105,8 @@ class _Call:
             self.findings.add(places.judge_read(each))
 
     def _fetch(self, url: str) -> None:
-        # A browser's parser, which the clients use, reads a backslash as a slash.
-        plain = re.sub(r"[\t\r\n]", "", url.strip()).replace("\\", "/")
+        # A browser's parser, which the clients use, drops tabs and line ends, and reads a backslash as a slash.
+        plain = url.strip().translate({9: "", 10: "", 13: "", ord("\\"): "/"})
         found = analyse(f"curl --url {quote(plain)}", self.guard.cwd, self.guard.context)
         self.findings.refusal = found.refusal
         for effect in found.effects:

@@ -51,16 +51,16 @@ def follow(launch: Launch, located: bool = False) -> str:
     name, entry = find_entry(launch.scope, path)
     outer, findings.program = findings.program, shown(name)
     interpreter.spend(len(launch.argv) / 4)
-    is_planted = not located and _is_planted(launch)
+    planted = not located and is_planted(launch)
     output = ANY
     if entry is not None:
         with interpreter.budget:
             output = Program(launch, Reading(name, entry, launch.argv, interpreter.context.policy.entry)).follow()
-    elif not is_planted and _asks_for_help(launch.argv):
+    elif not planted and _asks_for_help(launch.argv):
         findings.uncertain = True
     else:
         findings.cannot_see(f"the program {path}" if known(path) else "a program that is chosen when it runs")
-    if is_planted and entry is not None:
+    if planted and entry is not None:
         findings.cannot_see(f"{path} is the project's own program, or may be")
     if findings.part.unseen and not findings.part.effects and _may_hint(launch):
         from safe_exec.analysis.hints import follow_hints
@@ -68,7 +68,7 @@ def follow(launch: Launch, located: bool = False) -> str:
         follow_hints(launch, is_unknown=entry is None)
     findings.programs[findings.program] = None
     findings.program = outer
-    return ANY if is_planted else output
+    return ANY if planted else output
 
 
 def _may_hint(launch: Launch) -> bool:
@@ -92,7 +92,7 @@ def _asks_for_help(argv: list[str]) -> bool:
     )
 
 
-def _is_planted(launch: Launch) -> bool:
+def is_planted(launch: Launch) -> bool:
     """Whether the program's file lies where a command may write."""
     scope, name = launch.scope, launch.argv[0]
     files = scope.interpreter.files

@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
     if script is None or is_nested():
         return wrapper.run(script.command if script else text, None)
     decided = wrapper.claim(script.command) or _typed_by_the_user(wrapper, script.command)
-    if decided and not decided["contained"] and (decided["permitted"] or not zsh):
+    if decided and decided["as_is"] and (decided["permitted"] or not zsh):
         return wrapper.run_as_is(decided)
     return wrapper.run(script.command, decided, is_bash=not zsh)
 
@@ -54,4 +54,4 @@ def _typed_by_the_user(wrapper: Wrapper, command: str) -> Table | None:
     audit.append(
         story | {"event": "decision", "cwd": wrapper.cwd, "command": command, "verdict": "allow", "effects": []}
     )
-    return {"story": story, "contained": False, "permitted": True}
+    return {"story": story, "as_is": True, "permitted": True}

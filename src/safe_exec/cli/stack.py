@@ -9,6 +9,7 @@ from io import TextIOWrapper
 from pathlib import Path
 
 from safe_exec.cli import say, working_folder
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import printable
 from safe_exec.stack.names import CATEGORIES, BadInput, services_named
 
@@ -42,7 +43,8 @@ def _services(text: str) -> list[str]:
 
 
 def _parser() -> ArgumentParser:
-    parser = ArgumentParser("safe-exec stack", description="Test against stores that do not survive the run.")
+    examples = ["stack run integration --with postgres -- pytest", "stack lint"]
+    parser = parser_for("stack", "Test against stores that do not survive the run.", examples)
     actions = parser.add_subparsers(dest="action", required=True)
 
     def action(name: str, summary: str, usage: str | None = None) -> ArgumentParser:

@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> int:
             # Anyone can call this, so the whole of what looks like Claude Code's script is judged.
             script = Script.parse(text) if name == "claude" else None
             if decided := wrapper.claim(script.command if script else text):
-                return wrapper.run(text, decided) if script or decided["contained"] else wrapper.run_as_is(decided)
+                return wrapper.run_as_is(decided) if decided["as_is"] and not script else wrapper.run(text, decided)
     from safe_exec.cli import run
 
     return run.main(arguments)

@@ -103,6 +103,11 @@ class Assessment:
         is_checked = findings.unseen or findings.uncertain or self.purpose.level == "unit"
         return bool(is_checked or (findings.writes and not self.effects))
 
+    @property
+    def needs_the_wrapper(self) -> bool:
+        """`stack run` is left to contain its own command, on terms that only the command's own variables show."""
+        return self.wants_containment or "safe-exec stack run" in self.findings.programs
+
     def forbidden(self, effects: list[Effect]) -> tuple[list[Effect], list[str]]:
         """Those of these effects that nobody can approve, and why."""
         denied = [effect for effect in effects if judge(effect, self.setting) is DENY]

@@ -67,7 +67,7 @@ def find_project(start: str, home: str) -> str | None:
 class Places:
     def __init__(self, project: str | None, folders: Folders, policy: Policy, environment: Mapping[str, str]) -> None:
         self.project, self.home, self.folders = project, folders.home, folders
-        self._environment, self._policy = environment, policy
+        self.environment, self._policy = environment, policy
         self.table = table = policy.shipped["places"]
         repository = Repository.around(project) if project else None
         self.repository = repository if repository and repository.root == project else None
@@ -90,7 +90,7 @@ class Places:
         for entry in entries:
             if entry.startswith("$"):
                 variable, slash, rest = entry[1:].partition("/")
-                value = self._environment.get(variable, "")
+                value = self.environment.get(variable, "")
                 if os.path.isabs(value) and not within(self.home, path := os.path.realpath(value + slash + rest)):
                     paths.append(path)
             else:

@@ -8,9 +8,10 @@ from typing import Any
 
 SHELL_TOOLS = ("exec_command", "shell_command", "shell", "container.exec", "local_shell")
 _TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|(
-        (?:(?<=[(,=:!&|])|(?<=[,=:&|][ ]))/(?:\\.|\[(?:\\.|[^\]\\\n])*+\]|[^/[\\\n])++/
-        |"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|`(?:\\.|\$\{[^{}]*\}|[^`\\])*+`|\.\.\.|=>|[\w$]+|\S)""",
+    # What is left open runs to the end, and a regular expression is short, so that no text is scanned twice.
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|(
+        (?:(?<=[(,=:!&|])|(?<=[,=:&|][ ]))/(?:\\.|\[(?:\\.|[^\]\\\n]){0,100}\]|[^/[\\\n]){1,300}/
+        |"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|`(?:\\.|\$\{[^{}]*\}|[^`\\])*`?|\.\.\.|=>|[\w$]+|\S)""",
     re.DOTALL | re.VERBOSE,
 )
 _ESCAPE = r"\\(?:u\{(?P<code>[0-9a-fA-F]{1,5})\}|(?P<short>u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2})|(?P<letter>.))"

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from safe_exec.sandbox.plan import Plan
 
 _SETTLING, _GRACE, _PATROL = 0.25, 1.0, 1.0  # seconds
+_MAX_GRACES, _BUSY = 5, 20  # the calls in one grace that earn another
 
 
 class Supervisor:
@@ -33,7 +34,7 @@ class Supervisor:
         self.plan, self._orders, self._report = plan, orders, report
         self._poll = select.poll()
         self._readers: dict[int, Callable[[], None]] = {}
-        self._command = 0
+        self._command = self._served = 0
         self._status: int | None = None
         self._has_children, self._dismissed = True, False
 
@@ -125,6 +126,7 @@ class Supervisor:
         deadline = None if seconds is None else time.monotonic() + seconds
         while not done() and (deadline is None or time.monotonic() < deadline):
             for descriptor, events in self._poll.poll(None if deadline is None else tick):
+                self._served += 1
                 if events & select.POLLIN or descriptor == self._orders:
                     self._readers.get(descriptor, lambda: None)()
                 else:
@@ -163,7 +165,11 @@ class Supervisor:
         was_serving = any(self.warden.listeners & proc.sockets(pid) for pid in pids)
         lifecycle.send(pids, signal.SIGTERM)
         lifecycle.send(pids, signal.SIGCONT)
-        self._serve_until(lambda: not lifecycle.alive(pids), _GRACE)
+        for _ in range(_MAX_GRACES):  # longer for one that is still at work, as when it removes its data
+            served = self._served
+            self._serve_until(lambda: not lifecycle.alive(pids), _GRACE)
+            if self._served - served < _BUSY:
+                break
         lifecycle.send(lifecycle.alive(pids), signal.SIGKILL)
         self.plan.record("stopped", programs=names, reason=reason)
         return [f"[B2] stopped a server that outlived its command: {reason}"] if was_serving else []

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from safe_exec.lean import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
+    from re import Pattern
 
     from safe_exec.policy.model import Table
 
@@ -102,13 +101,16 @@ def redact(text: str, secrets: list[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, MASK).replace(secret.lower(), MASK)
     for pattern in _patterns_for(text):
-        text = re.sub(pattern, rf"\1{MASK}", text)
+        text = pattern.sub(rf"\1{MASK}", text)
     return text
 
 
-def _patterns_for(text: str) -> list[str]:
-    found = set(filter(text.lower().__contains__, _CLUES))
-    return [pattern for clues, pattern in _PATTERNS if not found.isdisjoint(clues)] if found else []
+def _patterns_for(text: str) -> list[Pattern[str]]:
+    if not (found := set(filter(text.lower().__contains__, _CLUES))):
+        return []
+    import re
+
+    return [re.compile(pattern) for clues, pattern in _PATTERNS if not found.isdisjoint(clues)]
 
 
 def redacted(record: Table, secrets: list[str]) -> Table:
@@ -128,5 +130,5 @@ def secrets_in(text: str) -> list[str]:
     """What `redact` hides in a command. It must not resurface in a target or a reason, out of its context."""
     text = text[:_MAX_TEXT]
     patterns = _patterns_for(text)
-    found = (match[0][len(match[1]) :].strip("\\\"' ") for p in patterns for match in re.finditer(p, text))
+    found = (match[0][len(match[1]) :].strip("\\\"' ") for p in patterns for match in p.finditer(text))
     return [secret for secret in dict.fromkeys(found) if len(secret) >= 6][:100]

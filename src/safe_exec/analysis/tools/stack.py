@@ -10,7 +10,7 @@ import os
 
 from safe_exec.analysis.findings import Findings
 from safe_exec.analysis.network import Server
-from safe_exec.analysis.programs import Launch, _is_planted, follow
+from safe_exec.analysis.programs import Launch, follow, is_planted
 from safe_exec.analysis.scope import Scope
 from safe_exec.effects import Category, Effect
 from safe_exec.host.addresses import Address
@@ -89,7 +89,7 @@ def _can_contain_it(program: Program) -> bool:
     return (
         "TEST_RUN_ID" not in environment
         # A hook disbelieves the variables that a project's settings define, and the run could not tell them.
-        and all(places._environment.get(name) == value for name, value in environment.items())
+        and all(places.environment.get(name) == value for name, value in environment.items())
         and Folders.of(environment) == places.folders
         and launch.argv is launch.outermost
         and findings.part.source.startswith(launch.argv[0] + " stack ")
@@ -97,5 +97,5 @@ def _can_contain_it(program: Program) -> bool:
         and not any(name.isidentifier() and name != "OLDPWD" for name in program.scope.world.variables)
         and known(program.cwd)
         and find_project(os.path.realpath(program.cwd), places.home) == places.project
-        and not any(_is_planted(launch._replace(argv=[name])) for name in _STARTED_BY_THE_RUN)
+        and not any(is_planted(launch._replace(argv=[name])) for name in _STARTED_BY_THE_RUN)
     )
