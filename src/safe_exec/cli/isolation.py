@@ -3,6 +3,7 @@
 import gc
 import json
 import re
+import select
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
@@ -75,15 +76,16 @@ def _scan(scan: Scan, options: Namespace) -> int:
 def _choose(writes: list[Write]) -> list[Write]:
     say(f"There are {len(writes)} shared writes:")
     say("\n".join(f"{number:>3}. {report.headline(write)}" for number, write in enumerate(writes, 1)))
-    if not sys.stdin.isatty():
-        raise GuardError("say which with FILE:LINE or --interface NAME, or take them all with --all")
-    while True:
-        say('Generate tests for which? Enter numbers or "all", or nothing to stop.')
+    while sys.stdin.isatty() or select.select([sys.stdin], [], [], 1)[0]:  # an idle pipe must not hold it up
+        say('Generate tests for which? Enter numbers, or "all".')
         answers = re.findall(r"[^\s,.]+", sys.stdin.readline().lower())
+        if not answers:
+            break
         if answers == ["all"]:
             return writes
         if all(each.isdecimal() and 1 <= int(each) <= len(writes) for each in answers):
             return [writes[int(each) - 1] for each in dict.fromkeys(answers)]
+    raise GuardError("none was chosen; name one with FILE:LINE or --interface NAME, or take them all with --all")
 
 
 def _generate(scan: Scan, options: Namespace) -> int:

@@ -40,10 +40,10 @@ from safe_exec.isolation.values import (
     holes,
     inputs_of,
     joined,
+    pieces,
     strings,
 )
 
-MAX_STEPS = 5000
 STEPS_FOR_A_CALL = 500  # and half of what is left for each call that it makes, so that no detour takes them all
 _IMPLICIT_SELF = ("java", "ruby")
 
@@ -51,8 +51,8 @@ _IMPLICIT_SELF = ("java", "ruby")
 class Evaluator:
     """One question's worth of effort: past its limits, the answer is an unknown."""
 
-    def __init__(self, symbols: Symbols, scopes: Scopes) -> None:
-        self.symbols, self.scopes = symbols, scopes
+    def __init__(self, symbols: Symbols, scopes: Scopes, effort: int = STEPS_FOR_A_CALL) -> None:
+        self.symbols, self.scopes, self._effort = symbols, scopes, effort
         self.trail: set[str] = set()  # every name that was followed
         self._steps = 0
         self._calling: dict[Scope, int] = {}  # the step at which each must stop making calls
@@ -66,7 +66,7 @@ class Evaluator:
 
     def value(self, expr: Expr | None, frame: Frame) -> Values:
         self._steps += 1
-        if self._steps > MAX_STEPS:
+        if self._steps > 10 * self._effort:
             return [UNKNOWN]
         found = self._value(expr, frame)
         return found if len(found) <= MAX_WAYS else [*fewest(strings(found))]
@@ -172,6 +172,8 @@ class Evaluator:
                 continue
             made = receiver.construction if isinstance(receiver, Object) else None
             found += self._bound(binding, made if made and made.scope is binding.scope else self.frame(binding.scope))
+        if name.isupper() and bindings[0].scope.kind != "function":
+            found = [_constant(each, name) for each in found]
         return self.called(name, found) or [Hole((name,), "field")]
 
     def called(self, name: str, values: Values) -> Values:
@@ -202,7 +204,7 @@ class Evaluator:
 
     def members(self, owners: Values, name: str) -> Values:
         self.trail.add(name)
-        return [each for owner in owners for each in self._member(owner, name)]
+        return [each for owner in owners[:MAX_WAYS] for each in self._member(owner, name)]
 
     def _member(self, owner: Value, name: str) -> Values:
         if isinstance(owner, Object) and name in owner.fields:
@@ -298,7 +300,8 @@ class Evaluator:
         is_package = all(isinstance(v, Code) or (isinstance(v, Hole) and v.origin == "outside") for v in receiver)
         name = "".join(names_in(call.receiver if call.method == "new" else call.callee)[-1:])
         match name, receiver, args:
-            case "map", [List(items)], [[Code() as function]]:
+            case "map", [source], [[Code() as function]]:
+                items = pieces(source) if isinstance(source, List | Object) else [receiver]
                 return [List(tuple(self.invoke(function, [item], {}) for item in items))]
         if known := library.apply(name, receiver, args, keywords, is_package):
             return known
@@ -338,14 +341,14 @@ class Evaluator:
 
     def invoke(self, callee: Code, args: list[Values], keywords: dict[str, Values]) -> Values:
         scope, found = callee.scope, list[Value]()
-        left = min(self._calling.values(), default=self._steps + 2 * STEPS_FOR_A_CALL) - self._steps
+        left = min(self._calling.values(), default=self._steps + 2 * self._effort) - self._steps
         if scope not in self._calling and left > 0:
             self._calling[scope] = self._steps + left // 2
             frame = self.enter(callee, args, keywords)
             found = [each for expr in scope.returns for each in self.value(expr, frame)]
             del self._calling[scope]
         passed = [each for values in [*args, *keywords.values()] for each in values]
-        found = found or [Hole((scope.name,), "call", inputs_of(passed))]
+        found = found or [Hole((scope.name,), "call", inputs_of([*passed, UNKNOWN]))]
         return found if passed else self.called(scope.name, found)
 
     def _construct(self, kind: Scope, args: list[Values], keywords: dict[str, Values]) -> Object:
@@ -362,6 +365,13 @@ class Evaluator:
         fields = {names[at] if at < len(names) else str(at): values for at, values in enumerate(args)} | keywords
         spread = [fields.pop(SPREAD, []), *([fields.pop("0")] if "0" in fields and len(args) == 1 else [])]
         return replace(library.merge(spread, {n: self.called(n, values) for n, values in fields.items()}), name=name)
+
+
+def _constant(value: Value, name: str) -> Value:
+    """However it is computed, it is the same for every tenant."""
+    if isinstance(value, String) and any(holes([value])):
+        return String(tuple(part if isinstance(part, str) else Hole((name,), "constant") for part in value.parts))
+    return Hole((name,), "constant") if isinstance(value, Hole) else value
 
 
 def _labelled(value: Value, name: str) -> Value:

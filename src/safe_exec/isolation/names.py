@@ -60,15 +60,20 @@ class Scopes:
             self._known[name] = min(ranks) if ranks and set(NOT_IDENTITIES).isdisjoint(stem.split("_")) else None
         return self._known[name]
 
+    def is_group(self, name: str) -> bool:
+        return self.rank(name) in (0, 1)
+
     def named_by(self, path: Sequence[str]) -> Tenant | None:
         """`user.org.id` names a tenant; `org.plan` does not, as many tenants are on one plan."""
         for name in reversed(path):
+            if words(name)[-1:] == ("session",) and name is path[-1]:
+                break  # without its id, it is as likely to be a database's
             if (rank := self.rank(name)) is not None:
-                return Tenant(rank, name.lstrip("@#$"))
-            if _stem(name) not in ("", "get", "current", "value"):
+                return Tenant(rank, re.sub(r"^[@#$]+|^get([A-Z])", lambda found: (found[1] or "").lower(), name))
+            if not words(name) or _stem(name) not in ("", "get", "current", "value"):
                 break
         return None
 
 
 def is_identity(name: str) -> bool:
-    return words(name)[-1:] in (("id",), ("pk",), ("uuid",), ("ids",))
+    return words(name)[-1:] in (("id",), ("pk",), ("uuid",), ("uid",), ("ids",))

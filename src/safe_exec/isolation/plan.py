@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from safe_exec.isolation.code import (
     SELF,
@@ -17,6 +18,7 @@ from safe_exec.isolation.code import (
     Name,
     Record,
     Scope,
+    Text,
     chain,
     names_in,
     walk,
@@ -142,6 +144,8 @@ class Planner:
         if any(parameter.name == name for parameter in holder.parameters):
             return names_in(expr)[1] if len(names_in(expr)) > 1 and name.startswith("$") else name
         value = holder.bindings[name][-1].value if name in holder.bindings else None
+        if isinstance(value, Call) and value.constructs and value.method == "Map":  # in a closure
+            return self._named(holder, f"{holder.name}.new Map")
         return self._origin(value, holder, hops - 1) if hops and value else ""
 
     def _collaborators(self, functions: list[Scope]) -> Iterator[str]:
@@ -229,7 +233,13 @@ def _entry(scope: Scope) -> tuple[Scope, str] | None:
         return inner[0], f"{top.name}.{inner[0].name}"
     if any(binding.value is top for binding in top.file.module.bindings.get(top.name, ())):
         return top, top.name
-    return (top, f"{owner}.{top.name}") if (owner := _literal_owner(top)) else None
+    if owner := _literal_owner(top):
+        return top, f"{owner}.{top.name}"
+    routes = [call for call in top.file.module.calls if call.receiver and call.args[-1:] == [top]]
+    match routes:
+        case [Call(Member(Name(), method), [Text(path), *_])] if top.file.language == "javascript":
+            return top, f"{method.upper()} {quote(path, safe='/').replace('.', '%2E')}"
+    return None
 
 
 def _holds(value: Expr, function: Scope) -> bool:

@@ -10,7 +10,7 @@ from safe_exec.isolation.writes import Judgement
 _KEY_PARTS = vocabulary("key keys prefix namespace ns scope")
 _CARRIERS = vocabulary("self ctx context request req args kwargs options opts")
 _UNIQUE = vocabulary("uuid uuid4 random nanoid ulid cuid token nonce secret")
-_CLOCKS = vocabulary("time now date today datetime")
+_SAME_FOR_ALL = vocabulary("time now date today datetime env environ getenv")
 _QUALIFIERS = vocabulary("cache redis lock full base raw item entry")
 
 
@@ -24,7 +24,10 @@ def tenant_at_hand(function: Scope, scopes: Scopes) -> Tenant | None:
                 paths += [names_in(expr)] if isinstance(expr, Member | Name) else []
         elif scope.kind == "class":
             paths += [[parameter.name] for each in scope.constructors for parameter in each.parameters]
-    return min(filter(None, map(scopes.named_by, paths)), default=None)
+    variables = [
+        path for path in paths if path and not (len(path) == 1 and path[0][0].isupper()) and not path[-1].isupper()
+    ]
+    return min(filter(None, map(scopes.named_by, variables)), default=None)
 
 
 def judge(ways: Sequence[Value], what: str, at_hand: Tenant | None, scopes: Scopes, doubt: str = "") -> Judgement:
@@ -60,16 +63,19 @@ def _is_hidden_in(inputs: Iterable[Hole], scopes: Scopes) -> bool:
 
 def is_whole_key(name: str) -> bool:
     """`key` and `cache_key` are; `config_key` is only one of a key's inputs."""
-    return set(words(name)) <= _KEY_PARTS | _QUALIFIERS | {"k"} or mentions([name], vocabulary("prefix namespace"))
+    is_plain = mentions([name], _KEY_PARTS) and set(words(name)) <= _KEY_PARTS | _QUALIFIERS
+    return is_plain or name == "k" or mentions([name], vocabulary("prefix namespace"))
 
 
 def _doubt(hole: Hole, at_hand: Tenant | None, scopes: Scopes) -> str:
     """Why a part that is not a tenant might keep tenants apart all the same."""
     last = hole.path[-1]
-    if mentions([last], _UNIQUE):
+    if hole.origin == "constant" or (hole.origin == "outside" and last.isupper() and len(last) > 3):
+        return ""
+    if mentions([last], _UNIQUE) or words(last)[-2:] == ("api", "key"):
         return f"{hole} may be unique across tenants"
     if hole.origin == "call":
-        if mentions(hole.path, _CLOCKS):
+        if mentions(hole.path, _SAME_FOR_ALL):
             return ""
         if not hole.inputs or mentions([last], _KEY_PARTS) or _is_hidden_in(hole.inputs, scopes):
             return f"{hole} comes from code that could not be followed"
@@ -77,9 +83,10 @@ def _doubt(hole: Hole, at_hand: Tenant | None, scopes: Scopes) -> str:
     if len(hole.path) > 1 and is_identity(last) and not hole.from_request and not hole.path[0].startswith("$"):
         return f"{hole} identifies a row; is it unique across tenants?"
     if hole.origin == "outside":
-        return "" if hole.from_request or (last.isupper() and len(hole.path) > 1) else f"{hole} is defined elsewhere"
+        return "" if hole.from_request else f"{hole} is defined elsewhere"
     if hole.origin == "field":
         return f"{hole} is set by whoever makes the object"
-    if mentions([last], vocabulary("prefix namespace")) or (not at_hand and (is_whole_key(last) or last in _CARRIERS)):
+    # With the tenant at hand, a plain `key` is the caller's name for one of that tenant's entries.
+    if (is_whole_key(last) and last != "key") or (not at_hand and last in ("key", *_CARRIERS)):
         return f"{hole} is chosen by the caller"
     return ""

@@ -66,7 +66,7 @@ class Project:
         self.root = root
         self.problems: dict[Path, str] = {}
         self._files: dict[Path, File | None] = {}
-        self._imports: dict[tuple[str, Path, str], list[File]] = {}
+        self._imports: dict[tuple[File, str], list[File]] = {}
 
     def file(self, path: Path) -> File | None:
         if path not in self._files:
@@ -97,7 +97,7 @@ class Project:
 
     def named(self, name: str, near: File) -> list[File]:
         """The files that a class of this name would be in, nearest first."""
-        key = (near.language, near.path.parent, f"class {name}")
+        key = (near, f"class {name}")
         if key not in self._imports:
             paths = [p for p in self._by_stem.get("".join(words(name)), []) if language_of(p) == near.language]
             paths.sort(key=lambda path: -len(os.path.commonpath([path, near.path])))
@@ -106,7 +106,7 @@ class Project:
 
     def imported(self, module: str, by: File) -> list[File]:
         """Empty for what is not the project's. In Go a module is many files, and "." is the file's own."""
-        key = (by.language, by.path.parent, module)
+        key = (by, module)
         if key not in self._imports:
             self._imports[key] = self._read(self._locate(module, by))
         return self._imports[key]

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import Counter
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from safe_exec.errors import GuardError
@@ -19,6 +19,7 @@ from safe_exec.isolation.symbols import Symbols
 from safe_exec.isolation.writes import Site, Write
 
 
+@cache
 def shown(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
@@ -59,7 +60,8 @@ class Scan:
         writes += self._callers(writes)
         for write in writes:
             write.global_reason = self._why_global(write)
-        return sorted(writes, key=lambda write: (write.site.scope.file.path, write.site.call.line))
+        order = {file: position for position, file in enumerate(self.files)}
+        return sorted(writes, key=lambda write: (order[write.site.scope.file], write.site.call.line))
 
     @cached_property
     def writes(self) -> list[Write]:

@@ -1,5 +1,6 @@
 """The project's own file of scope names and global keys."""
 
+import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
@@ -64,12 +65,12 @@ class Settings(Strict):
 
 
 def upwards(folder: Path, root: Path) -> list[Path]:
-    return [each for each in (folder, *folder.parents) if each.is_relative_to(root)]
+    return [folder, *folder.parents][: len(folder.parts) - len(root.parts) + 1] if folder.is_relative_to(root) else []
 
 
 def nearest(name: str, folder: Path, root: Path) -> Path | None:
     """The file of that name, in any letter case."""
     for each in upwards(folder, root):
-        if found := sorted(path for path in each.iterdir() if path.name.lower() == name.lower() and path.is_file()):
-            return found[0]
+        if found := [entry for entry in os.listdir(each) if entry.lower() == name.lower()]:
+            return each / min(found)
     return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Literal
 
@@ -19,7 +19,7 @@ class Hole:
 
     path: tuple[str, ...]
     # A digest holds its inputs. A call is of code that was not seen, so its inputs may not reach its result.
-    origin: Literal["parameter", "field", "outside", "digest", "call"]
+    origin: Literal["parameter", "field", "outside", "constant", "digest", "call"]
     inputs: tuple[Hole, ...] = ()
     from_request: bool = False
     type: Scope | None = None
@@ -78,7 +78,7 @@ Values = list[Value]
 UNKNOWN = Hole(("...",), "call")
 
 
-def strings(values: Values, separator: str = ":") -> list[String]:
+def strings(values: Values, separator: str = ":", depth: int = 3) -> list[String]:
     """As they would stand in a key."""
     found: list[String] = []
     for value in values:
@@ -87,20 +87,26 @@ def strings(values: Values, separator: str = ":") -> list[String]:
                 found.append(value)
             case Hole():
                 found.append(String((value,)))
-            case List(items):
-                found += joined(items, separator)
-            case Object(fields, name, _, rest):
-                named: list[Values] = [[String((name,))]] if name else []
-                unseen: list[Values] = [[hole] for hole in rest]
-                found += joined([*named, *fields.values(), *unseen], separator)
+            case List() | Object() if depth:
+                found += joined(([*strings(piece, ":", depth - 1)] for piece in pieces(value) if piece), separator)
             case Code(scope):
                 found.append(String((scope.name,)))
+            case _:
+                found.append(String((replace(UNKNOWN, inputs=inputs_of([value])),)))
     return found
 
 
-def joined(pieces: Iterable[Values], separator: str = "") -> list[String]:
+def pieces(value: List | Object) -> list[Values]:
+    if isinstance(value, List):
+        return [*value.items]
+    unseen: list[Values] = [[hole] for hole in value.rest]
+    named: list[Values] = [[String((value.name,))]] if value.name else []
+    return [*named, *value.fields.values(), *unseen]
+
+
+def joined(sections: Iterable[Values], separator: str = "") -> list[String]:
     ways = [String(())]
-    for position, piece in enumerate(pieces):
+    for position, piece in enumerate(sections):
         gap = (separator,) if position and separator else ()
         options = strings(piece) or [String(())]
         ways = fewest([_merged((*way.parts, *gap, *option.parts)) for way, option in product(ways, options)])
@@ -127,21 +133,30 @@ def fewest(ways: list[String]) -> list[String]:
     return ways if len(ways) < 2 else list(dict.fromkeys(ways))
 
 
-def holes(values: Iterable[Value], depth: int = 6) -> Iterator[Hole]:
+def holes(values: Iterable[Value]) -> Iterator[Hole]:
     """Those that certainly reach the value."""
-    for value in values if depth else ():
-        match value:
+    pending, seen = [*values][::-1], set()
+    while pending:
+        match value := pending.pop():
             case Hole(origin="digest"):
                 yield from value.inputs
             case Hole():
                 yield value
             case String(parts):
-                yield from holes((part for part in parts if isinstance(part, Hole)), depth)
-            case List(items):
-                yield from holes((each for item in items for each in item), depth - 1)
-            case Object(fields, _, _, rest):
-                yield from holes([*(each for item in fields.values() for each in item), *rest], depth - 1)
+                pending += [part for part in reversed(parts) if isinstance(part, Hole)]
+            case List() | Object() if value not in seen:
+                seen.add(value)
+                pending += [each for piece in pieces(value) for each in piece][::-1]
 
 
 def inputs_of(values: Iterable[Value]) -> tuple[Hole, ...]:
-    return tuple(dict.fromkeys(holes(values)))[:MAX_PARTS]
+    """Two levels are kept: what went in, and all that went into that."""
+    return tuple(
+        replace(hole, inputs=_flattened(hole.inputs)) if any(each.inputs for each in hole.inputs) else hole
+        for hole in [*dict.fromkeys(holes(values))][:MAX_PARTS]
+    )
+
+
+def _flattened(inputs: tuple[Hole, ...]) -> tuple[Hole, ...]:
+    found = (each for hole in inputs for each in (Hole(hole.path, hole.origin, (), hole.from_request), *hole.inputs))
+    return tuple(dict.fromkeys(found))[:MAX_PARTS]

@@ -48,8 +48,14 @@ def _parser(suffix: str) -> Parser:
 def parse(path: Path, source: bytes) -> File:
     if b"\0" in source[:200]:
         raise Unreadable("it is not UTF-8 text")
+    if len(source) > 1000 * (source.count(b"\n") + 20):
+        raise Unreadable("it is minified or generated")
     source = source.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") + b"\n"
     root = _parser(path.suffix.lower()).parse(source).root_node
+    if root.has_error and language_of(path) == "javascript":
+        # The grammar lacks type arguments on a tagged template, and a bare & in JSX.
+        source = source.replace(b">`", b">()`").replace(b" & ", b" | ")
+        root = _parser(path.suffix.lower()).parse(source).root_node
     reader = _GRAMMARS[path.suffix.lower()][0](File(path, language_of(path)), source)
     if fault := _first_fault(root, reader.HARMLESS):
         raise Unreadable(f"it does not parse (line {reader.line(fault.start_byte)})")

@@ -76,6 +76,8 @@ class JavaScript(Reader):
         listed = node.child_by_field_name("arguments")
         callee = self.value(function)
         args = [self.value(listed)] if listed and listed.type == "template_string" else self.each(listed)
+        if listed and listed.type == "template_string" and isinstance(callee, Call) and not callee.args:
+            callee = callee.callee  # the () that lets the grammar read tag<T>`...`
         match callee, args:
             case Name("require"), [Text(module)]:
                 return Import(module)

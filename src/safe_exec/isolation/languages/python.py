@@ -12,6 +12,7 @@ from safe_exec.isolation.code import (
     Items,
     Join,
     Member,
+    Name,
     Parameter,
     Record,
     Scope,
@@ -70,13 +71,17 @@ class Python(Reader):
         return self.call(node, callee, args, keywords, function.end_byte)
 
     def on_list_comprehension(self, node: Node) -> Expr:
-        body, *clauses = self.children(node)
-        for clause in clauses:
-            if clause.type == "for_in_clause":
-                self.loop(node.children[0], self.field(clause, "left"), self.field(clause, "right"))
-            else:
+        """As a map over its first source."""
+        body, first, *clauses = self.children(node)
+        source, target = self.field(first, "right"), self.field(first, "left")
+        with self.inside("function", "", node) as scope:
+            scope.parameters.append(Parameter("$0"))
+            for each in target.parts if isinstance(target, Items) else [target]:
+                self.assign(each, Name("$0", node.start_byte), node.children[0])
+            for clause in clauses:
                 self.value(clause)
-        return Items([self.value(body)])
+            scope.returns.append(self.value(body))
+        return Call(Member(source, "map"), [scope], [])
 
     on_generator_expression = on_set_comprehension = on_list_comprehension
 

@@ -1,6 +1,7 @@
 """Cache clients, maps that serve as caches, and the project's own wrappers of them."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from safe_exec.isolation.code import (
@@ -56,22 +57,32 @@ class Access(NamedTuple):
     reads: bool
 
 
+@cache
+def _meaning(method: str) -> tuple[str, str, bool, bool]:
+    """A method's name in one word, its first word, and whether it would write and read."""
+    parts = words(method)
+    verb, head = "".join(parts), next((word for word in parts if word not in CACHES), "")
+    if not _NOT_DATA.isdisjoint(parts[1:2]):
+        return verb, head, False, False
+    through = bool(_READ_THROUGH.fullmatch(verb)) or verb == "setdefault"
+    writes = through or method == STORE or verb in _REDIS or head in _WRITES
+    return verb, head, writes, through or method == LOAD or verb in _REDIS_READS or head in _READS
+
+
 def access(site: Site, context: Context) -> Access | None:
     call, scope = site
-    parts = words(call.method)
-    verb, head = "".join(parts), next((word for word in parts if word not in CACHES), "")
-    through = bool(_READ_THROUGH.fullmatch(verb)) or verb == "setdefault"
-    through |= head in ("fetch", "get") and any(isinstance(arg, Scope) for arg in call.args[1:])
-    through &= verb != "get" or scope.file.language == "java"  # elsewhere that function is a callback
-    writes = through or call.method == STORE or verb in _REDIS or head in _WRITES
-    reads = through or call.method == LOAD or verb in _REDIS_READS or head in _READS
-    if not (writes or reads) or not call.everything or not _NOT_DATA.isdisjoint(parts[1:2]):
+    verb, head, writes, reads = _meaning(call.method)
+    if not (writes or reads) or not call.everything:
         return None
+    if head == "fetch" or (head == "get" and scope.file.language == "java"):  # elsewhere, `get` takes a callback
+        writes |= any(isinstance(arg, Scope) for arg in call.args[1:])
     args = [arg for arg in call.args if not _is_context(arg)]
     key = call.keyword("key", "Key") if not args or (len(args) == 1 and scope.file.language != "ruby") else None
     key = key or (args[0] if args else call.keyword("name", "cache_key", "mapping"))
     if key is None or not _is_cache(site, key, verb, context):
         return None
+    if call.method == STORE and (scope.kind != "function" or (isinstance(key, Text) and key.value.isdigit())):
+        return None  # a setting, or an array
     rest = args[1:] if args and key is args[0] else args
     if head in ("set", "put", "store", "write", "save", "add") and not (
         rest or call.keywords or isinstance(key, Record)
@@ -79,7 +90,7 @@ def access(site: Site, context: Context) -> Access | None:
         return None  # a setter, or a set
     if verb in ("hset", "hsetnx", "hincrby", "hget", "hexists") and len(rest) > writes:
         return Access([key, rest[0]], rest[-1], writes, reads)
-    is_last = through or verb in ("setex", "psetex", "zadd") or call.method == STORE
+    is_last = reads or verb in ("setex", "psetex", "zadd") or call.method == STORE
     is_last &= not (scope.file.language == "go" and verb == "setex")
     return Access([key], call.keyword("value", "Value") or (rest[-is_last] if rest else None), writes, reads)
 

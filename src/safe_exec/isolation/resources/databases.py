@@ -2,11 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from safe_exec.isolation.code import SELF, Call, Expr, Join, Member, Name, Record, Scope, Text, chain, names_in, spell
+from safe_exec.isolation.code import (
+    SELF,
+    Call,
+    Either,
+    Expr,
+    Items,
+    Join,
+    Member,
+    Record,
+    Scope,
+    Text,
+    chain,
+    names_in,
+    spell,
+)
 from safe_exec.isolation.evaluate import Evaluator
 from safe_exec.isolation.names import is_identity, mentions, vocabulary, words
-from safe_exec.isolation.resources import Context
+from safe_exec.isolation.resources import Context, holder_of
 from safe_exec.isolation.values import Code, Frame, Hole, List, Object, String, Value, Values, holes, strings
 from safe_exec.isolation.writes import Site, Write
 
@@ -20,6 +35,8 @@ _SELECTS = re.compile(rf"\b(?:from|join)\s+{_TABLE}", re.IGNORECASE)
 _RUNS_SQL = vocabulary(
     "execute executemany exec query run raw update insert fetch fetchrow fetchval prepare sql command"
 )
+
+_NAMES_SQL = vocabulary("sql query statement stmt q sprintf format")
 
 _STORES = vocabulary(
     "db database session prisma tx trx txn transaction knex repo repository dao objects collection supabase em"
@@ -50,10 +67,20 @@ def write(site: Site, context: Context) -> Write | None:
 def _sql(site: Site, context: Context) -> Iterator[String]:
     if mentions([site.call.method], _RUNS_SQL):
         for arg in site.call.everything[:2]:
-            if isinstance(arg, Text | Join | Name | Member | Call | Record):
-                evaluator = context.evaluator()
-                for value in evaluator.value(_unwrapped(arg), evaluator.frame(site.scope)):
+            if _may_be_sql(arg := _unwrapped(arg), site.scope):
+                evaluator = Evaluator(context.symbols, context.scopes, effort=50)
+                for value in evaluator.value(arg, evaluator.frame(site.scope)):
                     yield from [value] if isinstance(value, String) else []
+
+
+def _may_be_sql(expr: Expr, scope: Scope) -> bool:
+    """Most arguments of `update` and `run` are not, and following them all would take most of a scan's time."""
+    names = names_in(expr)
+    if isinstance(chain(expr)[0], Text | Join | Either) or mentions(names, _NAMES_SQL) or "".join(names[-1:]).isupper():
+        return True
+    holder, name = holder_of(expr, scope)
+    values = [binding.value for binding in holder.bindings.get(name, ())] if holder and len(names) < 3 else []
+    return any(isinstance(chain(_unwrapped(value))[0], Text | Join | Either) for value in values)
 
 
 def _unwrapped(arg: Expr) -> Expr:
@@ -99,7 +126,9 @@ def _statement(site: Site, context: Context) -> Write | None:
 def _judged(site: Site, table: str, value: str, row: Values, updates: bool, doubt: str, context: Context) -> Write:
     found = list(holes(row))
     links = [hole for hole in found if is_identity(hole.path[-1]) and (updates or len(words(hole.path[-1])) > 1)]
-    if links and not context.at_hand(site.scope):
+    if context.at_hand(site.scope):  # then only the id of a row that was looked up may have been checked against it
+        links = [hole for hole in links if updates and hole.origin == "call"]
+    if links:
         doubt = doubt or f"the row may belong to a tenant through {links[0]}"
     tenants: Values = [hole for hole in found if context.scopes.named_by(hole.path)]
     judgement = context.judge([List((tenants,))], "condition" if updates else "row", site.scope, doubt)
@@ -116,29 +145,38 @@ def _is_model(expr: Expr | None, scope: Scope) -> bool:
     return is_class and scope.file.language in ("python", "javascript", "ruby") and not mentions(names, _NOT_MODELS)
 
 
+def _is_record(kind: Scope | None) -> bool:
+    return kind is not None and mentions(map(spell, kind.bases), vocabulary("model record entity document"))
+
+
 def _is_write(site: Site, context: Context) -> bool:
     call, scope = site
     verb, language, names = _verb(call), scope.file.language, names_in(call.receiver)
     if call.receiver is None:
-        is_record = language == "ruby" and scope.owner and any("Record" in spell(base) for base in scope.owner.bases)
-        return bool(is_record) and verb in _UPDATES | _CREATES and bool(call.keywords)
+        return language == "ruby" and _is_record(scope.owner) and verb in _UPDATES | _CREATES and bool(call.keywords)
     if verb in ("add", "addall", "merge"):
         stores = vocabulary("session db em entitymanager")
         return bool(call.args) and (mentions(names[-1:], stores) or "".join(words("".join(names[-1:]))) in stores)
     if mentions(names[-1:], _NOT_ROWS | _NOT_MODELS):
         return False
-    if mentions(context.clues(call.receiver, scope), _STORES) or "entityManager" in names:
+    clues = [words(name)[-1] for name in context.clues(call.receiver, scope) if words(name)]
+    if not _STORES.isdisjoint(clues) or "entityManager" in names or mentions(names, vocabulary("prisma dynamodb")):
         # session.update(...) and session["k"] are a web session's.
         return bool(call.everything or verb == "save") and not (verb == "update" and names[-1:] == ["session"])
     if language == "ruby" and (call.method.endswith("!") or verb in _UPDATES - {"update"} or call.keywords):
         return True
     if verb in ("save", "asave"):
-        return language != "java" and all(isinstance(arg, Record) for arg in call.args) and (language != "go")
+        is_row = names not in ([SELF], [SELF, "props"]) or _is_record(scope.owner)
+        return is_row and language not in ("java", "go") and all(isinstance(arg, Record) for arg in call.args)
     if verb in ("insertone", "insertmany", "updateone", "updatemany", "putitem", "insertinto"):
         return True
     if verb == "update" and any(name.startswith("filter") or name == "where" for name in names):
         return True
-    return _is_model(call.receiver, scope) and any(not isinstance(arg, Text) for arg in call.everything)
+    if not _is_model(call.receiver, scope):
+        return False
+    has_fields = call.keywords or any(isinstance(arg, Record | Items) for arg in call.args[:1])
+    is_data = mentions(map(spell, call.args[:1]), vocabulary("data params payload attrs attributes body fields values"))
+    return bool(has_fields) or is_data or _is_record(context.symbols.class_named(names[-1], scope))
 
 
 def _mapped(site: Site, context: Context) -> Write | None:
@@ -154,12 +192,17 @@ def _mapped(site: Site, context: Context) -> Write | None:
     selected = [value for each in conditions for value in _condition(each, evaluator, frame)]
     given = [value for each in (call, *after) if each not in conditions for value in _given(each, evaluator, frame)]
     subject = evaluator.value(call.receiver, frame) if call.receiver else [Hole((SELF,), "field", type=scope.owner)]
-    on_row = not call.args and not before and (verb in _SAVES or verb == "update")
+    has_options = (
+        verb == "save" and scope.file.language == "javascript" and not mentions(names_in(call.receiver), _STORES)
+    )
+    on_row = (has_options or not call.args) and not before and (verb in _SAVES or verb == "update")
     on_row &= not _is_model(call.receiver, scope) and "objects" not in names_in(call.receiver)
     names = names_in(call.receiver)
     # account.contacts.create(...) fills the tenant in, and a tenant's own row is the tenant's.
-    owners: Values = [Hole((name,), "parameter") for name in (names if on_row else names[:-1]) if not name[0].isupper()]
-    owners = [each for each in owners if not mentions(each.path if isinstance(each, Hole) else (), _STORES)]
+    owning = [name for name in names[:-1] if not name[0].isupper() and not mentions([name], _STORES)]
+    if (on_row or verb == "update") and names and context.scopes.is_group(names[-1]):
+        owning.append(names[-1])
+    owners: Values = [Hole((name,), "parameter") for name in owning]
     updates = verb in _UPDATES and not on_row
     if on_row:
         rows = subject
@@ -168,7 +211,7 @@ def _mapped(site: Site, context: Context) -> Write | None:
         rows = where or (given[:1] if len(call.args) > 1 and not selected else [])
     else:
         rows = given
-    row = [*owners, *selected, *(each for value in rows for each in _columns(value, context))]
+    row = [*owners, *selected, *(each for value in rows for each in _columns(value))]
     unseen = next((hole for value in rows for hole in _unseen(value)), None)
     doubt = f"the fields of {unseen} are set elsewhere" if unseen else ""
     if updates and not rows and not selected and not _is_model(call.receiver, scope):
@@ -200,20 +243,25 @@ def _condition(call: Call, evaluator: Evaluator, frame: Frame) -> Iterator[Value
             pending += hole.inputs
 
 
-def _columns(value: Value, context: Context, depth: int = 4) -> Iterator[Value]:
+def _columns(value: Value, depth: int = 4) -> Iterator[Value]:
     """A tenant's id counts in a column of its own, not among the values of others."""
     if isinstance(value, List):
         for each in (each for item in value.items for each in item):
-            yield from _columns(each, context, depth)
-    elif isinstance(value, Hole):
+            yield from _columns(each, depth)
+    elif isinstance(value, Hole) and is_identity(value.path[-1]):
         yield value
     elif isinstance(value, Object) and depth:
-        yield from value.rest
         for name, values in value.fields.items():
             if name.isdigit() or name in ("data", "where", "create", "defaults", "Item", "values", "AND"):
-                yield from (column for each in values for column in _columns(each, context, depth - 1))
+                yield from (column for each in values for column in _columns(each, depth - 1))
             elif unknowns := list(holes(values)):
-                yield Hole((name,), "parameter", (), any(hole.from_request for hole in unknowns))
+                column = Hole((name,), "parameter", (), any(hole.from_request for hole in unknowns))
+                yield replace(column, origin="call") if any(hole.origin == "call" for hole in unknowns) else column
+        if value.type and value.construction:
+            made = value.construction.scope
+            yield from (
+                Hole((n,), "field") for n, each in value.type.bindings.items() if any(b.scope is made for b in each)
+            )
 
 
 def _unseen(value: Value) -> Iterator[Hole]:
@@ -224,6 +272,8 @@ def _unseen(value: Value) -> Iterator[Hole]:
     elif isinstance(value, Object):
         yield from value.rest
         yield from (hole for each in value.fields.get("data", ()) for hole in _unseen(each))
+        if value.construction and len(value.fields) == 1:  # a copy of another object
+            yield from (hole for hole in holes([value]) if hole.type)
 
 
 def _table(site: Site, rows: Values) -> str:

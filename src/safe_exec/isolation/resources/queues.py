@@ -1,6 +1,6 @@
 """Messages that are published, and jobs that are enqueued."""
 
-from safe_exec.isolation.code import SELF, Call, Expr, Name, Text, chain, names_in, spell
+from safe_exec.isolation.code import SELF, Call, Expr, Join, Name, Text, chain, names_in, spell
 from safe_exec.isolation.names import is_identity, mentions, vocabulary, words
 from safe_exec.isolation.resources import Context
 from safe_exec.isolation.values import Hole, List, Object, String, Value, Values, holes, strings
@@ -54,8 +54,10 @@ def _is_send(site: Site, verb: str, context: Context) -> bool:
             and (is_named or mentions(clues[:1], _BROKERS - {"events"}))
         )
     if verb in ("publish", "produce", "enqueue") and len(call.everything) > 1:
-        return call.receiver is not None or isinstance(call.everything[0], Text)
-    return mentions(clues, _BROKERS | ({"channel", "redis"} if verb == "publish" else set()))
+        topic = _topic(call, verb)
+        if isinstance(topic, Text | Join) or mentions(names_in(topic), _BROKERS | {"channel", "subject"}):
+            return True
+    return mentions(clues, _BROKERS | ({"channel", "redis", "sns"} if verb == "publish" else set()))
 
 
 def _topic(call: Call, verb: str) -> Expr | None:
@@ -75,7 +77,7 @@ def write(site: Site, context: Context) -> Write | None:
     links = [link for link in chain(call) if isinstance(link, Call)]  # io.to(room).emit(...)
     sent: Values = [each for link in links for arg in link.args for each in evaluator.value(arg, frame)]
     sent = [each for each in sent if not (isinstance(each, Hole) and each.path[-1] == "ctx")]
-    sent.append(Object({name: evaluator.called(name, evaluator.value(v, frame)) for name, v in call.keywords}))
+    sent += [each for name, value in call.keywords for each in evaluator.called(name, evaluator.value(value, frame))]
     found = list(holes(sent))
     doubt = ""
     if not context.at_hand(site.scope) or verb in _JOBS:

@@ -37,7 +37,7 @@ function parametersOf(callable) {
 }
 
 /**
- * Code is named as "path/from/the/root.js:name" or "path.js:Owner.name". The plan has:
+ * Code is named as "path/from/the/root.js:name", "path.js:Owner.name" or "path.js:GET /route". The plan has:
  *   writer, reader  without a reader, a tenant reads whatever is under the keys that it writes
  *   tenants         the parameters and properties that differ between tenants
  *   stores          replaced by the in-memory store; a bare name is a parameter
@@ -119,6 +119,7 @@ class Probe {
   }
 
   lookUp(module, name) {
+    if (name.includes(" ")) return this.world.routes.get(decodeURIComponent(name));
     if (name === "default") return module.exports.default ?? module.exports;
     return module.evaluate(`typeof ${name}`) === "undefined" ? module.exports[name] : module.evaluate(name);
   }
@@ -197,6 +198,14 @@ class Probe {
 
   replace(module, name, isStore) {
     const [owner, field] = name.replace("#", "$").split(".");
+    if (field === "new Map") {
+      // Nothing can reach into a closure, so the maps that the module makes from here on are stores.
+      const { world } = this;
+      module.scope.Map = function () {
+        return world.storeFor(new Map());
+      };
+      return;
+    }
     const standIn = this.world.isTenant(field ?? owner) ? this.getter(field ?? owner) : this.world.anything();
     const replace = (original) => (isStore ? this.world.storeFor(original) : standIn);
     if (!field) {

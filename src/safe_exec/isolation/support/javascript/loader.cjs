@@ -117,6 +117,7 @@ class Loader {
     this.modules.set(file, module);
     const require = Object.assign((name) => this.require(name, file), { resolve: createRequire(file).resolve });
     const scope = { __proto__: null, module, exports: module.exports, require, __filename: file, __dirname: path.dirname(file) };
+    module.scope = scope;
     scope.$meta = { url: pathToFileURL(file).href, dirname: scope.__dirname, env: process.env };
     scope.$import = async (name) => require(name);
     scope.setInterval = () => ({ unref() {} });

@@ -20,7 +20,7 @@ function proxy(handler) {
 /** The state of one test: the entries of every store, and the call that is being made. */
 class World {
   constructor(plan, isObject) {
-    Object.assign(this, { plan, isObject, entries: new Map(), maps: [], visit: null });
+    Object.assign(this, { plan, isObject, entries: new Map(), maps: [], routes: new Map(), visit: null });
   }
 
   isTenant(name) {
@@ -51,14 +51,18 @@ class World {
         }
         if (name === "length") return 1;
         if (/^(to\w+Case|trim)$/.test(name)) return () => text()[name]();
-        if (!this.visit) return this.anything(this.isTenant(name));
+        if (!this.visit) return this.anything(this.isTenant(name), false, name);
         const isTenants = this.isTenant(name) || (ofTenant && new RegExp(`^${IDENTITY}$`).test(name));
         return argument || isTenants ? this.standIn(name, isTenants, argument || "\\w+") : this.anything();
       },
       apply: (_, self, args) => {
         const last = args.at(-1);
         if (!this.visit) {
-          // While modules load, a function that is passed is being decorated or wrapped.
+          // While modules load, a function that is passed is being routed to, decorated or wrapped.
+          if (typeof args[0] === "string" && isCallback(last)) {
+            this.routes.set(`${argument.toUpperCase()} ${args[0]}`, last);
+            return self;
+          }
           if (typeof args[0] === "object" && typeof args[1] === "string" && args.length === 3) return undefined;
           return isCallback(last) ? last : args.length === 3 && isCallback(args[0]) ? undefined : this.anything(ofTenant);
         }

@@ -1,0 +1,35 @@
+import re
+
+import pytest
+from isolation.cases import cases
+
+POSTURES = cases("postures.txt")
+
+
+def expected(text):
+    marks = [(number, re.search(r"(?:#|//) => (.*)", line)) for number, line in enumerate(text.splitlines(), 1)]
+    return {number: mark[1] for number, mark in marks if mark}
+
+
+def described(writes, wanted):
+    found = {}
+    for write in writes:
+        line, judgement = write.site.call.line, write.judgement
+        words = [write.resource, judgement.posture, judgement.scope, "request" * judgement.from_request]
+        found[line] = " ".join(filter(None, words)) + f" = {write.key}" * (" = " in wanted.get(line, ""))
+    return found
+
+
+@pytest.mark.parametrize("title", POSTURES)
+def test_every_write_is_found_with_its_posture(scan, title):
+    wanted = expected(next(iter(POSTURES[title].values())))
+    assert described(scan(POSTURES[title]).writes, wanted) == wanted
+
+
+@pytest.mark.parametrize("title", POSTURES)
+def test_a_file_from_windows_in_an_odd_folder_reads_the_same(scan, title):
+    files = {
+        f"mes données/{name}": text.replace("\n", "\r\n").encode("utf-8-sig") for name, text in POSTURES[title].items()
+    }
+    wanted = expected(next(iter(POSTURES[title].values())))
+    assert described(scan(files).writes, wanted) == wanted

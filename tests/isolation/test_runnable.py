@@ -1,0 +1,109 @@
+"""Generated tests for cache writes catch the leak with no edits, and pass once it is fixed."""
+
+import json
+import re
+
+import pytest
+from isolation.cases import cases
+
+LEAKS = cases("leaks.txt")
+SCRIPTS = [title for title, files in LEAKS.items() if not next(iter(files)).endswith(".py")]
+TYPESCRIPT = "a TypeScript class with injected and private parts"
+
+
+def version(files, side):
+    return {name: re.sub(r"\[\[(.*?)\|(.*?)\]\]", rf"\{side}", text) for name, text in files.items()}
+
+
+def from_leak_to_fix(workspace, files):
+    workspace.write(version(files, 1))
+    name = next(iter(files))
+    line = json.loads(workspace.isolation("scan", "--json", name).stdout.splitlines()[0])["line"]
+    assert "TODO" not in workspace.generate(f"{name}:{line}")
+    [test] = workspace.tests()
+    generated = test.read_text()
+
+    leaky = workspace.isolation("verify", name)
+    assert (leaky.returncode, "2 of 3 tests failed" in leaky.stdout) == (1, True), leaky.stdout + leaky.stderr
+    assert "did not use its cache" not in leaky.stderr and "was not served" not in leaky.stderr
+
+    workspace.write(version(files, 2))
+    fixed = workspace.isolation("verify", name)
+    assert (fixed.returncode, "all 3 tests passed" in fixed.stdout) == (0, True), fixed.stdout + fixed.stderr
+    assert test.read_text() == generated
+
+
+@pytest.mark.parametrize("title", [title for title in LEAKS if title not in SCRIPTS])
+def test_python(runnable, title):
+    runnable.use("pytest")
+    from_leak_to_fix(runnable, LEAKS[title])
+
+
+@pytest.mark.parametrize("title", SCRIPTS)
+def test_javascript_under_mocha(runnable, title):
+    runnable.use("mocha")
+    from_leak_to_fix(runnable, LEAKS[title])
+
+
+@pytest.mark.parametrize(
+    ("framework", "title", "package"),
+    [
+        ("jest", SCRIPTS[0], {}),
+        ("jest", SCRIPTS[1], {"type": "module", "scripts": {"test": "NODE_OPTIONS=--experimental-vm-modules jest"}}),
+        ("jest", TYPESCRIPT, {"jest": {"preset": "ts-jest"}}),
+        ("vitest", SCRIPTS[0], {}),
+        ("vitest", TYPESCRIPT, {"type": "module"}),
+        ("mocha", SCRIPTS[1], {"type": "module"}),
+    ],
+)
+def test_each_runner_and_module_system(runnable, framework, title, package):
+    runnable.use(framework, **package)
+    from_leak_to_fix(runnable, LEAKS[title])
+
+
+GUARDED = {
+    "pytest": (
+        "app.py",
+        """
+        cache = {}
+        def require(tenant_id):
+            [[pass|assert tenant_id]]
+        def total(tenant_id):
+            require(tenant_id)
+            return cache.setdefault(f"total:{tenant_id}", 5)
+        """,
+    ),
+    "mocha": (
+        "app.js",
+        """
+        const cache = new Map();
+        exports.total = (tenantId) => {
+          [[|if (!tenantId) throw new Error("no tenant");]]
+          if (!cache.has(`total:${tenantId}`)) cache.set(`total:${tenantId}`, 5);
+          return cache.get(`total:${tenantId}`);
+        };
+        """,
+    ),
+}
+
+
+@pytest.mark.parametrize("framework", GUARDED)
+def test_a_scoped_write_must_also_refuse_a_missing_tenant(runnable, framework):
+    name, text = GUARDED[framework]
+    runnable.use(framework)
+    runnable.write(version({name: text}, 1))
+    assert "(4 tests)" in runnable.generate(name)
+    assert "1 of 4 tests failed" in runnable.isolation("verify", name).stdout
+    runnable.write(version({name: text}, 2))
+    assert "all 4 tests passed" in runnable.isolation("verify", name).stdout
+
+
+@pytest.mark.parametrize("framework", GUARDED)
+def test_code_that_stops_using_its_cache_is_not_verified(runnable, framework):
+    name, text = GUARDED[framework]
+    runnable.use(framework)
+    runnable.write(version({name: text}, 2))
+    runnable.generate(name)
+    runnable.replace(name, *{"pytest": ("assert tenant_id", "assert 0"), "mocha": ("!tenantId", "true")}[framework])
+    done = runnable.isolation("verify", name)
+    assert "4 of 4 tests failed" in done.stdout and "did not use its cache" in done.stderr
