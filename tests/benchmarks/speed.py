@@ -15,10 +15,12 @@ import sys
 import tarfile
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
 HARMLESS, FORCEFUL = "git status --short | head -20", "git push --force origin main"
+CLICK = "8.1.8"
 SUITE = """
 import hashlib, json, pytest
 
@@ -44,8 +46,11 @@ class Bench:
 
     def install(self, python, rivals):
         subprocess.run([python, "-m", "venv", self.bin.parent], check=True)
-        packages = [CHECKOUT, "pytest", *["seatbelt-guard", "nah"] * rivals]
+        packages = [CHECKOUT, "pytest==8.3.5", f"click=={CLICK}", *["seatbelt-guard", "nah"] * rivals]
         subprocess.run([self.bin / "pip", "install", "-q", *packages], check=True, stderr=subprocess.DEVNULL)
+        source = ["download", "-q", "--no-deps", "--no-binary", "click", "-d", self.root, f"click=={CLICK}"]
+        subprocess.run([self.bin / "pip", *source], check=True, stderr=subprocess.DEVNULL)
+        self.run(["tar", "xf", self.root / f"click-{CLICK}.tar.gz"])
         if rivals:
             packages = ["cc-safety-net", "@anthropic-ai/sandbox-runtime"]
             subprocess.run(["npm", "install", "--silent", "--prefix", self.root, *packages], check=True)
@@ -108,7 +113,8 @@ class Bench:
             for number in range(5000):
                 archive.add(self.project / "one.txt", f"unpacked/d{number // 50}/f{number}.js")
         return {
-            "a pytest suite": f"{self.bin}/pytest -q -p no:cacheprovider --confcutdir=.",
+            "click's test suite": f"cd click-{CLICK} && {self.bin}/pytest -q",
+            "600 tests with tmp_path": f"{self.bin}/pytest -q --confcutdir=. test_suite.py",
             "unpacking 5,000 files": "tar xf files.tar",
             "1,000 process starts": "for i in $(seq 1000); do /bin/true; done",
         }
@@ -145,13 +151,12 @@ def main():
         for name, seconds in times.items():
             print(f"{name:<34}{seconds / times['python -c pass']:6.1f}x {seconds * 1000:6.0f} ms")
         for name, command in bench.workloads().items():
-            guards = {"bare": (), "contained": (bench.guard, "--")}
-            bare, contained = medians(
-                {k: lambda g=g, c=command: bench.work(c, g) for k, g in guards.items()}, 9
-            ).values()
-            print(
-                f"{name + ', contained':<34}{contained / bare:6.2f}x {contained * 1000:5.0f} ms, {bare * 1000:.0f} bare"
-            )
+            jobs = {
+                "bare": partial(bench.work, command),
+                "contained": partial(bench.work, command, (bench.guard, "--")),
+            }
+            bare, contained = medians(jobs, 15).values()
+            print(f"{name:<34}{contained / bare:6.2f}x {contained * 1000:5.0f} ms contained, {bare * 1000:.0f} bare")
         bench.memory()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from safe_exec.host.repository import read_text
+from safe_exec.lean import from_json
 
 _SETTINGS = (
     ".claude/settings.json",
@@ -20,7 +21,7 @@ def indirectly_protected(project: str, home: str, configuration: list[str]) -> d
     links = [path for name in configuration if os.path.islink(path := f"{project}/{name}")]
     found = dict.fromkeys(map(os.path.realpath, links), "runtime configuration")
     for settings in (f"{folder}/{name}" for folder in (project, home) for name in _SETTINGS):
-        for word in _hook_words(read_text(settings)):
+        for word in set(_hook_words(read_text(settings))):
             for variable in _PROJECT_VARIABLES:
                 word = word.replace(f"${{{variable}}}", project).replace(f"${variable}", project)
             word = word.replace("$(git", "").removeprefix("--show-toplevel)/")
@@ -30,21 +31,19 @@ def indirectly_protected(project: str, home: str, configuration: list[str]) -> d
 
 
 def _hook_words(text: str) -> list[str]:
-    if '"hooks"' not in text:
-        return []
-    import json
-
-    words: list[str] = []
-
-    def note(table: dict[str, object]) -> None:
-        command, arguments = table.get("command"), table.get("args")
-        if isinstance(command, str) and table.get("type") == "command":
-            unquoted = command.replace('"', "").replace("'", "").replace("\0", "")
-            words.extend([unquoted, *unquoted.replace(";", " ").split()])
-            words.extend(map(str, arguments if isinstance(arguments, list) else ()))
-
     try:
-        json.loads(text, object_hook=note)
+        return _words_in(from_json(text.encode(errors="replace"))) if '"hooks"' in text else []
     except (ValueError, RecursionError):
-        pass  # the agent cannot load these hooks either
-    return words
+        return []  # the agent cannot load these hooks either
+
+
+def _words_in(value: object) -> list[str]:
+    if isinstance(value, dict) and value.get("type") == "command" and isinstance(value.get("command"), str):
+        unquoted, arguments = value["command"].replace('"', "").replace("'", "").replace("\0", ""), value.get("args")
+        return [
+            unquoted,
+            *unquoted.replace(";", " ").split(),
+            *map(str, arguments if isinstance(arguments, list) else ()),
+        ]
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [word for item in items for word in _words_in(item)]

@@ -211,8 +211,8 @@ class Places:
 
     def is_history(self, path: str) -> bool:
         """Whether it is one of the files in which git keeps the project's commits, and no lock or draft."""
-        is_draft = path.endswith(".lock") or "tmp" in os.path.basename(path)
-        return (self.in_git_folder(path) or "").startswith(_HISTORY_FILES) and not is_draft
+        is_kept = (self.in_git_folder(path) or "").startswith(_HISTORY_FILES)
+        return is_kept and not path.endswith(".lock") and "tmp" not in os.path.basename(path)
 
     def _is_settings(self, path: str) -> bool:
         lowered = path.lower()

@@ -151,6 +151,8 @@ def _joined(parts: Any, separator: Any) -> str | None:
 
 
 def _string(token: str, scope: Scope, raw: bool = False) -> str | None:
+    if len(token) < 2 or token[-1] != token[0]:
+        return None  # it was left open
     pieces: list[Any] = []
     text, at = token[1:-1], 0
     for found in re.finditer(_ESCAPE + r"|\$\{(?P<inner>[^{}]*)\}?" * (token[0] == "`"), text, re.DOTALL):

@@ -14,26 +14,38 @@ LATER = -4096  # a thread will answer
 _PAGE, _PATH_MAX, _MAX_LINKS, _MAX_ARGUMENTS = 4096, 4096, 40, 4096
 
 
+_memory: dict[int, int] = {}  # the last caller's /proc/PID/mem, which costs more to open than to read
+
+
+def _forget_memory() -> None:
+    while _memory:
+        os.close(_memory.popitem()[1])
+
+
 class Call:
-    __slots__ = ("_memory", "arguments", "id", "name", "pid")
+    __slots__ = ("arguments", "id", "name", "pid")
 
     def __init__(self, identifier: int, pid: int, name: str, arguments: tuple[int, ...]) -> None:
         self.id, self.pid, self.name, self.arguments = identifier, pid, name, arguments
-        self._memory = -1
 
     def close(self) -> None:
-        if self._memory >= 0:
-            os.close(self._memory)
+        if self.name.startswith("exec"):
+            _forget_memory()  # it may soon be another program's; after vfork, it would stay the parent's
 
     def integer(self, position: int) -> int:
         """An argument that C declares as `int`."""
         return (self.arguments[position] + 0x80000000 & 0xFFFFFFFF) - 0x80000000
 
     def read(self, address: int, length: int) -> bytes:
-        if self._memory < 0:
-            self._memory = os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)
+        if self.pid in _memory and (data := self._read(address, length)):  # empty if a dead process had this pid
+            return data
+        _forget_memory()
+        _memory[self.pid] = os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)
+        return self._read(address, length)
+
+    def _read(self, address: int, length: int) -> bytes:
         try:
-            return os.pread(self._memory, length, address & 0xFFFFFFFFFFFFFF)  # aarch64 tags the top byte
+            return os.pread(_memory[self.pid], length, address & 0xFFFFFFFFFFFFFF)  # aarch64 tags the top byte
         except OSError:
             raise OSError(errno.EFAULT, "bad address") from None
 

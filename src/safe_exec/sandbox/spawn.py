@@ -78,13 +78,13 @@ class Spawner:
 
     def _lock_in(self, channel: _socket.socket, traced: bool) -> None:
         k.syscall("prctl", k.PR_SET_PDEATHSIG, signal.SIGKILL)
+        if not os.read(channel.fileno(), 1):  # first, or a failure below would break the pipe and lose its reason
+            raise OSError("the supervisor has gone")
         k.syscall("prctl", k.PR_SET_NO_NEW_PRIVS, 1)
         k.drop_capabilities()
         self._ruleset.enforce(supervisor_connects=self._can.borrows_sockets and not traced)
         trap = k.SECCOMP_RET_TRACE if traced else k.SECCOMP_RET_USER_NOTIF
         code = seccomp.program(trap, reads=self._ruleset.leaves_reads, options=not self._can.borrows_sockets)
-        if not os.read(channel.fileno(), 1):
-            raise OSError("the supervisor has gone")
         if traced:
             seccomp.install(code, 0)
             os.write(channel.fileno(), b"L")
