@@ -2,7 +2,7 @@
 
 python tests/benchmarks/isolation.py [FOLDER]
 
-The made-up project repeats tests/isolation/postures.txt, where about one line in three is a shared write.
+The made-up project has a cache write in every ten lines, which is many times what real ones have.
 """
 
 import os
@@ -12,22 +12,25 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "isolation"))
-from cases import cases
-
 from safe_exec.isolation.project import source_files
+
+FUNCTION = """
+def get_NAME(tenant_id, query):
+    key = f"NAME:{tenant_id}:{query}"
+    hit = cache.get(key)
+    if hit:
+        return json.loads(hit)
+    value = compute(tenant_id, query)
+    cache.set(key, json.dumps(value))
+    return value
+
+"""
 
 
 def make_project(root):
-    lines = copy = 0
-    while lines < 100_000:
-        for files in cases("postures.txt").values():
-            copy += 1
-            for name, text in files.items():
-                path = root / f"part{copy}" / name
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text)
-                lines += text.count("\n")
+    for module in range(500):
+        functions = "".join(FUNCTION.replace("NAME", f"report_{module}_{number}") for number in range(20))
+        (root / f"module_{module}.py").write_text(f"import json\nfrom store import cache\n{functions}")
     return root
 
 

@@ -53,6 +53,12 @@ def test_nothing_is_verified_unless_every_test_ran(example, old, new, problem):
     assert (done.returncode, problem in done.stdout, verified(example)) == (1, True, "")
 
 
+def test_a_test_that_was_rewritten_stamp_and_all_still_counts(example):
+    example.write({TEST: "".join(f"def test_{name}():\n    pass\n" for name in "abc")})
+    assert example.isolation("verify", f"{SOURCE}:19").returncode == 0
+    assert verified(example).endswith("3 of 3 tests passed")
+
+
 def test_a_target_with_no_tests_fails(example):
     done = example.isolation("verify", "shop/database.py")
     assert (done.returncode, "has no isolation tests" in done.stderr) == (1, True)

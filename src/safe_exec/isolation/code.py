@@ -109,6 +109,11 @@ class Binding:
     at: int
     until: int  # past this offset, control may have gone round the assignment
 
+    @property
+    def sets_a_field(self) -> bool:
+        """Then the value holds the earlier one."""
+        return isinstance(self.value, Record) and [name for name, _ in self.value.fields[:-1]] == [SPREAD]
+
 
 @dataclass(slots=True, eq=False, repr=False)
 class Scope:
@@ -141,13 +146,14 @@ class Scope:
     def qualified(self) -> str:
         return ".".join(reversed([scope.name for scope in self.outwards() if scope.name and scope.parent]))
 
-    def methods(self, *names: str) -> list[Scope]:
-        bindings = [binding for name in names for binding in self.bindings.get(name, ())]
-        return [b.value for b in bindings if isinstance(b.value, Scope) and b.value.kind == "function"]
+    @property
+    def needs_arguments(self) -> bool:
+        return any(parameter.default is None and not parameter.gathers for parameter in self.parameters)
 
     @property
     def constructors(self) -> list[Scope]:
-        return self.methods("__init__", "constructor", "initialize")
+        bindings = [b for name in ("__init__", "constructor", "initialize") for b in self.bindings.get(name, ())]
+        return [b.value for b in bindings if isinstance(b.value, Scope) and b.value.kind == "function"]
 
 
 @dataclass(eq=False, repr=False)

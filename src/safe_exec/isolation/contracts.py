@@ -1,5 +1,6 @@
 """The "Isolation guarantee" sections of BEHAVIORAL_CONTRACTS.md. Nothing else in that file is changed."""
 
+import io
 import re
 from datetime import date
 from pathlib import Path
@@ -36,7 +37,7 @@ class Contracts:
         except UnicodeDecodeError:
             raise GuardError(f"{path}: not UTF-8 text; save it as UTF-8") from None
         self._newline = "\r\n" if "\r\n" in self._before else "\n"
-        self._lines = re.findall(r"[^\n]*\n|[^\n]+", self._before)
+        self._lines = io.StringIO(self._before, newline="").readlines()
 
     @classmethod
     def of(cls, source: Path, root: Path) -> "Contracts | None":
@@ -106,7 +107,7 @@ class Contracts:
                 break
         while end and self._lines[end - 1].strip() in ("", "---"):
             end -= 1
-        if end and not self._lines[end - 1].endswith("\n"):
+        if end and not self._lines[end - 1].endswith(("\n", "\r")):
             self._lines[end - 1] += self._newline
         section = [*[""] * bool(end), f"{'#' * level} {_TITLE}", marker, ""]
         section += [""] * bool(self._lines[end : end + 1] and self._lines[end].strip())

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from safe_exec.isolation import library
+from safe_exec.isolation import library, naming
 from safe_exec.isolation.code import (
     LOAD,
     SELF,
@@ -69,6 +69,7 @@ class Evaluator:
         if self._steps > 10 * self._effort:
             return [UNKNOWN]
         found = self._value(expr, frame)
+        self._steps += len(found[1:])
         return found if len(found) <= MAX_WAYS else [*fewest(strings(found))]
 
     def _value(self, expr: Expr | None, frame: Frame) -> Values:
@@ -113,7 +114,7 @@ class Evaluator:
             scope = level.scope
             if scope.kind == "function":
                 if (found := self._local(expr, level)) is not None:
-                    return [_labelled(each, name) for each in self.called(name, found)]
+                    return [naming.labelled(each, name) for each in self.called(name, found)]
             elif scope.kind == "module" or language in _IMPLICIT_SELF or level is frame:
                 if bindings := self.symbols.bindings(scope, name):
                     receiver = self._self(frame) if scope.kind == "class" else None
@@ -147,7 +148,7 @@ class Evaluator:
         earlier = [binding for binding in bindings if binding.at <= expr.at]
         for binding in reversed(earlier or ([] if parameter else [b for b in bindings if isinstance(b.value, Scope)])):
             found += self._bound(binding, frame)
-            if expr.at < binding.until or _extends(binding):
+            if expr.at < binding.until or binding.sets_a_field:
                 return found
         if not parameter:
             return found if earlier or found else None
@@ -166,28 +167,18 @@ class Evaluator:
     def _stored(self, name: str, bindings: list[Binding], receiver: Value | None) -> Values:
         """What a class or a module holds."""
         found: Values = []
-        for binding in bindings:
+        for binding in bindings if len(bindings) <= MAX_WAYS else ():
             if isinstance(binding.value, Scope):
                 found.append(Code(binding.value, self.frame(binding.scope), receiver))
                 continue
             made = receiver.construction if isinstance(receiver, Object) else None
             found += self._bound(binding, made if made and made.scope is binding.scope else self.frame(binding.scope))
         if name.isupper() and bindings[0].scope.kind != "function":
-            found = [_constant(each, name) for each in found]
+            found = [naming.constant(each, name) for each in found]
         return self.called(name, found) or [Hole((name,), "field")]
 
     def called(self, name: str, values: Values) -> Values:
-        """What is not a constant, and is called `tenant_id`, is taken at its word."""
-        if self.scopes.rank(name) is None:
-            return values
-        found: Values = []
-        for value in values:
-            unknowns = list(holes([value])) if isinstance(value, Hole | String) else []
-            if unknowns and (isinstance(value, Hole) or len(strings([value])[0].parts) == 1):
-                kind = value.type if isinstance(value, Hole) else None
-                value = Hole((name,), "parameter", (), any(hole.from_request for hole in unknowns), kind)
-            found += [] if value == String(()) and len(values) > 1 else [value]
-        return found
+        return values if self.scopes.rank(name) is None else naming.as_tenant(name, values)
 
     def _import(self, expr: Import, scope: Scope) -> Values:
         project = self.symbols.project
@@ -235,7 +226,7 @@ class Evaluator:
         """Naming a property runs it, unless it needs arguments."""
         found: Values = []
         for value in values:
-            if isinstance(value, Code) and value.scope.is_property and not _needs_arguments(value.scope):
+            if isinstance(value, Code) and value.scope.is_property and not value.scope.needs_arguments:
                 found += self.invoke(value, [], {})
             else:
                 found.append(value)
@@ -277,21 +268,10 @@ class Evaluator:
         name = str(index[0]) if len(index) == 1 and isinstance(index[0], String) and not any(holes(index)) else ""
         found: Values = []
         for owner in owners:
-            if isinstance(owner, List) and is_subscript:
-                found += [
-                    v
-                    for at, item in enumerate(owner.items)
-                    for v in item
-                    if name in ("", str(at)) or len(owner.items) == 1
-                ]
-            elif isinstance(owner, Object) and not name and not owner.rest and not owner.name:
-                found += [each for values in owner.fields.values() for each in values]
-            elif isinstance(owner, Hole) and is_subscript and (not index or _is_one_of(owner, index)):
-                found.append(owner)  # one of `tenant_ids`
-            elif isinstance(owner, Hole) and name == "0" and (owner.origin == "call" or owner.path[0] != SELF):
-                found.append(owner)  # the first of several results
-            elif name and not name.isdigit() and isinstance(owner, Hole | Object):
+            if name and not name.isdigit() and isinstance(owner, Hole | Object):
                 found += self.members([owner], name)
+            elif is_subscript or isinstance(owner, Object):
+                found += library.elements(owner, name, index)
         return found
 
     def _unseen(
@@ -309,16 +289,7 @@ class Evaluator:
             return [library.merge([receiver], {name: self.called(name, args[0])})]  # a builder's step
         if call.constructs or (name[:1].isupper() and keywords):
             return [self._fields(name, [], args, keywords)]
-        path = next((each.path for each in callees if isinstance(each, Hole)), (name or "...",))
-        passed = [each for values in [*args, *keywords.values()] for each in values]
-        inputs = inputs_of([*([] if is_package else receiver), *passed])
-        origin = next((each.origin for each in receiver if isinstance(each, Hole)), "outside")
-        if not call.everything and origin != "outside" and words(name)[:1] in (("get",), ("id",), ("name",)):
-            return callees  # a getter
-        from_request = reads_request(path) or any(hole.from_request for hole in inputs_of(callees))
-        if from_request and len(passed) == 1 and isinstance(passed[0], String):
-            path = (*path, str(passed[0]))
-        return [Hole(path, "call", inputs, from_request or any(hole.from_request for hole in inputs))]
+        return naming.unseen_result(name, callees, receiver, [*args, *keywords.values()], is_package)
 
     def enter(self, callee: Code, args: list[Values], keywords: dict[str, Values]) -> Frame:
         scope = callee.scope
@@ -367,35 +338,10 @@ class Evaluator:
         return replace(library.merge(spread, {n: self.called(n, values) for n, values in fields.items()}), name=name)
 
 
-def _constant(value: Value, name: str) -> Value:
-    """However it is computed, it is the same for every tenant."""
-    if isinstance(value, String) and any(holes([value])):
-        return String(tuple(part if isinstance(part, str) else Hole((name,), "constant") for part in value.parts))
-    return Hole((name,), "constant") if isinstance(value, Hole) else value
-
-
-def _labelled(value: Value, name: str) -> Value:
-    return replace(value, label=name) if isinstance(value, Hole) and value.origin in ("call", "digest") else value
-
-
-def _is_one_of(owner: Hole, index: Values) -> bool:
-    """`keys[i]`, but not `plans[tenant]`."""
-    return owner.origin == "parameter" and all(isinstance(each, String) or each == owner for each in index)
-
-
-def _extends(binding: Binding) -> bool:
-    """Setting a field keeps the object, so what it was before is not another way."""
-    return isinstance(binding.value, Record) and len(binding.value.fields) == 2 and binding.value.fields[0][0] == SPREAD
-
-
 def _is_column(name: str, bindings: list[Binding]) -> bool:
     """`id = Column(...)` describes a field, and says nothing of one row's value."""
     made = all(isinstance(b.value, Call) and b.scope.kind == "class" and not b.value.constructs for b in bindings)
     return made and not name.isupper()
-
-
-def _needs_arguments(function: Scope) -> bool:
-    return any(parameter.default is None and not parameter.gathers for parameter in function.parameters)
 
 
 def _overloads(callees: Values, count: int) -> Values:

@@ -3,7 +3,19 @@
 import re
 
 from safe_exec.isolation.names import vocabulary, words
-from safe_exec.isolation.values import Code, Hole, List, Object, String, Values, holes, inputs_of, joined, strings
+from safe_exec.isolation.values import (
+    Code,
+    Hole,
+    List,
+    Object,
+    String,
+    Value,
+    Values,
+    holes,
+    inputs_of,
+    joined,
+    strings,
+)
 
 _KEEPS = vocabulary(
     "str string tostring tos tostr tosym toi int number repr valueof parseint itoa formatint atoi bytes getbytes from"
@@ -71,6 +83,20 @@ def merge(objects: list[Values], fields: dict[str, Values]) -> Object:
             merged = Object(merged.fields, merged.name, each.type or merged.type, (*merged.rest, each))
     merged.fields.update(fields)
     return merged
+
+
+def elements(owner: Value, position: str, index: Values) -> Values:
+    """What `owner[index]` may be. A loop has no index, and `position` is empty unless the index is a constant."""
+    if isinstance(owner, List):
+        chosen = [item for at, item in enumerate(owner.items) if position in ("", str(at)) or len(owner.items) == 1]
+        return [each for item in chosen for each in item]
+    if isinstance(owner, Object) and not (position or owner.rest or owner.name):
+        return [each for values in owner.fields.values() for each in values]
+    if isinstance(owner, Hole):
+        is_first_result = position == "0" and owner.origin == "call"
+        is_one_of_many = owner.origin == "parameter" and owner.path[-1].endswith("s")  # keys[i], not tenant_id[0]
+        return [owner] if not index or is_first_result or is_one_of_many else []
+    return []
 
 
 def _is_digest(values: Values) -> bool:

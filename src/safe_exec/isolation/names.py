@@ -11,7 +11,8 @@ GROUPS = tuple("org organization organisation realm workspace project account co
 PEOPLE = ("user", "user_profile", "username", "customer", "session")
 
 IDENTITIES = tuple("id ids uuid uid pk slug identifier subdomain domain name code schema string".split())
-NOT_IDENTITIES = ("is", "has", "num", "max", "by", "per", "for", "db", "no")  # is_user, reports_by_tenant, db_session
+# is_user, reports_by_tenant, db_session, DEFAULT_TENANT_ID
+NOT_IDENTITIES = tuple("is has num max by per for db no default sys system".split())
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
@@ -42,6 +43,7 @@ def _stem(name: str) -> str:
 class Tenant(NamedTuple):
     rank: int
     name: str  # as the code spells it
+    holder: str  # the variable that it is read from, if it is a part of one
 
 
 class Scopes:
@@ -69,7 +71,8 @@ class Scopes:
             if words(name)[-1:] == ("session",) and name is path[-1]:
                 break  # without its id, it is as likely to be a database's
             if (rank := self.rank(name)) is not None:
-                return Tenant(rank, re.sub(r"^[@#$]+|^get([A-Z])", lambda found: (found[1] or "").lower(), name))
+                plain = re.sub(r"^[@#$]+|^get([A-Z])", lambda found: (found[1] or "").lower(), name)
+                return Tenant(rank, plain, "" if name is path[0] else path[0])
             if not words(name) or _stem(name) not in ("", "get", "current", "value"):
                 break
         return None

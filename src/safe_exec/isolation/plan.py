@@ -173,6 +173,8 @@ class Planner:
             return False
         if mentions([name], caches.CACHES):
             return False
+        if name in ("asdict", "astuple", "dataclasses"):  # they take nothing but the real thing
+            return computes
         for value in values:
             if isinstance(value, Import):
                 package = re.split(r"[./]", value.module.removeprefix("node:"))[0]

@@ -24,9 +24,7 @@ def tenant_at_hand(function: Scope, scopes: Scopes) -> Tenant | None:
                 paths += [names_in(expr)] if isinstance(expr, Member | Name) else []
         elif scope.kind == "class":
             paths += [[parameter.name] for each in scope.constructors for parameter in each.parameters]
-    variables = [
-        path for path in paths if path and not (len(path) == 1 and path[0][0].isupper()) and not path[-1].isupper()
-    ]
+    variables = [path for path in paths if path and not path[-1].isupper() and (path[1:] or not path[0][:1].isupper())]
     return min(filter(None, map(scopes.named_by, variables)), default=None)
 
 
@@ -74,6 +72,8 @@ def _doubt(hole: Hole, at_hand: Tenant | None, scopes: Scopes) -> str:
         return ""
     if mentions([last], _UNIQUE) or words(last)[-2:] == ("api", "key"):
         return f"{hole} may be unique across tenants"
+    if at_hand and hole.path == (at_hand.holder,):
+        return f"{hole} holds {at_hand.name}, and is used whole"
     if hole.origin == "call":
         if mentions(hole.path, _SAME_FOR_ALL):
             return ""

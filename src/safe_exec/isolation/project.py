@@ -116,6 +116,10 @@ class Project:
         bases = [base for each in settings.upwards(folder, self.root) for base in (each, each / "src")]
         if by.language == "go":
             parts = module.split("/")
+            manifest = settings.nearest("go.mod", folder, self.root)
+            own = re.search(r"(?m)^module\s+(\S+)", read_text(manifest)) if manifest else None
+            if own and module != "." and parts[:3] != own[1].split("/")[:3] and not module.startswith(f"{own[1]}/"):
+                return []
             tails = ["/".join(parts[start:]) for start in range(1, len(parts))]
             folders = [folder] if module == "." else [base / tail for tail in tails for base in bases]
             found = next(filter(os.path.isdir, folders), None)

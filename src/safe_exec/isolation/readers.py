@@ -6,7 +6,8 @@ from pathlib import Path
 
 from safe_exec.isolation import markdown
 from safe_exec.isolation.code import File
-from safe_exec.isolation.names import words
+from safe_exec.isolation.names import mentions, vocabulary, words
+from safe_exec.isolation.posture import is_whole_key
 from safe_exec.isolation.project import read_text
 from safe_exec.isolation.resources import Context, caches, databases, holder_of, queues
 from safe_exec.isolation.settings import nearest
@@ -61,15 +62,15 @@ def _other_files(writes: list[Write], scanned: list[File], context: Context) -> 
     """Only those that mention a key's text, or a helper or constant that it is built with, are parsed."""
     project, seen = context.symbols.project, {file.path for file in scanned}
     texts = {piece for write in writes for key in write.keys for piece in re.split(r"\{[^{}]*\}", key)}
-    texts |= {name for write in writes for name in write.trail if len(words(name)) > 1 and "key" in words(name)}
-    wanted = [set(re.findall(r"\w+", text)) for text in texts]
-    needles = {max(each, key=len) for each in wanted if each} - {""}
-    for path in project.paths:
-        if path not in seen:
-            text = read_text(path)
-            present = needles.intersection(re.findall(r"\w+", text)) if len(needles) > 20 else needles
-            if any(len(needle) > 2 and needle in text for needle in present) and (file := project.file(path)):
-                yield file
+    texts |= {name for write in writes for name in write.trail if _builds_keys(name)}
+    needles = [text for text in texts if re.search(r"\w{3}", text)]
+    for path in project.paths if needles else ():
+        if path not in seen and any(map(read_text(path).__contains__, needles)) and (file := project.file(path)):
+            yield file
+
+
+def _builds_keys(name: str) -> bool:
+    return name.isupper() or (mentions([name], vocabulary("key keys prefix")) and not is_whole_key(name))
 
 
 def dependents(folder: Path, root: Path) -> list[str]:

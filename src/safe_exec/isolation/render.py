@@ -132,6 +132,10 @@ def _script_plan(plan: Plan) -> str:
 
 def _literal(value: object, nothing: str, indent: str) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    return (
-        nothing if value is None else text if len(text) < 90 else json.dumps(value, ensure_ascii=False, indent=indent)
-    )
+    if not isinstance(value, list) or len(text) < 90:
+        return nothing if value is None else text
+    lines = [""]
+    for item in value:
+        lines += [""] * (len(lines[-1]) > 70)
+        lines[-1] += f"{json.dumps(item, ensure_ascii=False)}, "
+    return "\n".join(["[", *(indent + line.rstrip() for line in lines), "]"])

@@ -36,10 +36,8 @@ def tests_for(scan: Scan) -> list[Test]:
     """Those of the target's writes; or the target may itself be a test, or the folder of them."""
     if scan.folder.match(FOLDER):
         return [test for test in _stamped(scan.folder.parent.parent) if test.path.is_relative_to(scan.path)]
-    suites = {
-        folder: detect(path, scan.project.root)
-        for folder, path in {(p.parent, p.suffix): p for p in scan.paths}.items()
-    }
+    samples = {(path.parent, path.suffix): path for path in scan.paths}
+    suites = {kind: detect(path, scan.project.root) for kind, path in samples.items()}
     tests = [test for root in sorted({suite.root for suite in suites.values()}) for test in _stamped(root)]
     tests = [test for test in tests if (test.suite.root / test.stamp.source).is_relative_to(scan.path)]
     for source in scan.paths:  # someone may have rewritten a test, stamp and all
@@ -70,8 +68,14 @@ def run(test: Test) -> Verdict:
         return Verdict(0, "pseudocode cannot be run; generate again with --framework")
     with tempfile.TemporaryDirectory(prefix="safe-exec-isolation-") as scratch:
         command, outcomes = run_of(test.suite, test.path, Path(scratch))
-        options = {"cwd": test.suite.root, "stdin": subprocess.DEVNULL, "stdout": sys.stderr}
-        status = api.run(command, shell=True, intent="run tenant isolation tests", **options).returncode  # type: ignore[arg-type]
+        status = api.run(
+            command,
+            shell=True,
+            intent="run tenant isolation tests",
+            cwd=test.suite.root,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr,
+        ).returncode
         try:
             results = outcomes(Path(scratch))
         except (OSError, ValueError, KeyError, ParseError):

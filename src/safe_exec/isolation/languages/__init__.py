@@ -50,7 +50,7 @@ def parse(path: Path, source: bytes) -> File:
         raise Unreadable("it is not UTF-8 text")
     if len(source) > 1000 * (source.count(b"\n") + 20):
         raise Unreadable("it is minified or generated")
-    source = source.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") + b"\n"
+    source = b"\n".join([*source.removeprefix(codecs.BOM_UTF8).splitlines(), b""])
     root = _parser(path.suffix.lower()).parse(source).root_node
     if root.has_error and language_of(path) == "javascript":
         # The grammar lacks type arguments on a tagged template, and a bare & in JSX.

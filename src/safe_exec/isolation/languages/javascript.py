@@ -83,6 +83,11 @@ class JavaScript(Reader):
                 return Import(module)
         call = self.call(node, callee, args, named_at=function.end_byte if function else None)
         call.constructs = node.type == "new_expression"
+        if call.method == "memoize" and args and isinstance(args[0], Scope):  # a decorator in all but syntax
+            args[0].decorators.append(self.scope.calls.pop())
+            call.keywords += [("key", each) for each in args[1:2] if not isinstance(each, Record)]
+            call.args = [each for each in args if isinstance(each, Record)]
+            return args[0]
         return call
 
     on_new_expression = on_call_expression

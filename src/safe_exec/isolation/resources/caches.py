@@ -23,7 +23,7 @@ from safe_exec.isolation.evaluate import Evaluator
 from safe_exec.isolation.names import is_identity, mentions, vocabulary, words
 from safe_exec.isolation.posture import is_whole_key
 from safe_exec.isolation.resources import Context, holder_of
-from safe_exec.isolation.values import Code, Frame, Hole, List, String, Values, holes, joined, strings
+from safe_exec.isolation.values import Code, Frame, Hole, List, String, Values, holes, joined
 from safe_exec.isolation.writes import Site, Write
 
 CACHES = vocabulary("cache caches redis ioredis memcache memcached pymemcache valkey lru kv keyv jedis rdb dalli memo")
@@ -150,7 +150,7 @@ def _holds_results(site: Site, key: Expr, context: Context) -> bool:
     if is_map and holder.kind == "module" and context.at_hand(site.scope) and len(names_in(site.call.receiver)) == 1:
         return True
     evaluator = context.evaluator()
-    keys = strings(evaluator.value(key, evaluator.frame(site.scope)))
+    keys = [each for each in evaluator.value(key, evaluator.frame(site.scope)) if isinstance(each, String)]
     return any(re.match(r"(\{[^}]*\}:)?[\w.-]+:(?!//)\S", str(each)) for each in keys)
 
 
@@ -183,7 +183,7 @@ def through_wrapper(
     for callee in probe.callees(site.call, frame if frame.arguments else probe.frame(site.scope))[0]:
         if isinstance(callee, Code) and callee.scope.kind == "function" and callee.scope is not site.scope:
             for inner in (Site(call, callee.scope) for call in callee.scope.calls):
-                found = access(inner, context) or _plain_access(inner)
+                found = access(inner, context) or plain_access(inner)
                 if found and (found.writes if writes else found.reads):
                     entered = probe.enter(callee, *probe.arguments(site.call, frame))
                     key = key_of(inner, found, evaluator, entered, context, depth - 1)
@@ -194,7 +194,7 @@ def through_wrapper(
     return None
 
 
-def _plain_access(site: Site) -> Access | None:
+def plain_access(site: Site) -> Access | None:
     """Within a cache's own method, whatever is stored under a key is the store."""
     call = site.call
     method = call.method.lower()

@@ -111,16 +111,19 @@ def _is_key(arg: Expr, evaluator: Evaluator, frame: Frame) -> bool:
 def _own_key(
     site: Site, args: list[Values], evaluator: Evaluator, context: Context
 ) -> tuple[list[String], Site | None]:
-    """A decorator of the project's builds the key in its wrapper. Any other is keyed by the arguments."""
+    """A decorator of the project's builds the key in its wrapper. A library's is keyed by the arguments."""
     call, function = site
     for callee in evaluator.callees(call, evaluator.frame(function.parent or function))[0]:
         if isinstance(callee, Code):
             for wrapper in (each for each in callee.scope.file.scopes if callee.scope in each.outwards()):
                 for inner in (Site(each, wrapper) for each in wrapper.calls):
-                    if (found := caches.access(inner, context)) and found.writes:
+                    if (found := caches.access(inner, context) or caches.plain_access(inner)) and found.writes:
                         frame = _entered(callee, wrapper, site, args, evaluator)
                         key = caches.key_of(inner, found, evaluator, frame, context)
                         return key.ways, key.inner or inner
+            return [String((Hole((call.method,), "call"),))], None
+    if call.method == "memoize" and function.file.language == "javascript":
+        args = args[:1]  # as in Lodash
     is_method = function.parent is function.owner and not function.is_static
     instance: list[Values] = [[Hole(("self",), "field")]] if is_method else []
     return strings([List(([String((function.name,))], *instance, *args))]), None

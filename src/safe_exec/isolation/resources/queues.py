@@ -41,7 +41,7 @@ def _is_send(site: Site, verb: str, context: Context) -> bool:
         return is_job and call.receiver is not None
     if verb in _CERTAIN:
         return True
-    if verb not in _SENDS or not call.everything:
+    if verb not in _SENDS or len(call.everything) < 1 + (verb == "emit"):  # a lone event is a user interface's
         return False
     clues = context.clues(call.receiver, scope)
     if verb in ("lpush", "rpush"):
@@ -86,6 +86,9 @@ def write(site: Site, context: Context) -> Write | None:
         ]
         doubt = f"the message may belong to a tenant through {whole[0]}" if whole else ""
     doubt = doubt or next((f"the fields of {hole} are set elsewhere" for each in sent for hole in _spread(each)), "")
+    if at_hand := context.at_hand(site.scope):
+        held = [hole for hole in found if hole.path == (at_hand.holder,)]
+        doubt = doubt or (f"{held[0]} holds {at_hand.name}, and is sent whole" if held else "")
     tenants: Values = [hole for hole in found if context.scopes.named_by(hole.path)]
     tenants += [hole for hole in found if any(context.scopes.named_by(each.path) for each in hole.inputs)]
     judgement = context.judge([List((tenants,))], "message or its topic", site.scope, doubt)
@@ -97,7 +100,7 @@ def write(site: Site, context: Context) -> Write | None:
 
 def _spread(value: Value) -> list[Hole]:
     if isinstance(value, Hole):
-        return [value] if value.origin == "call" else []
+        return [value] if value.origin == "call" or value.path[1:] == ("data",) else []
     return list(value.rest) if isinstance(value, Object) else []
 
 

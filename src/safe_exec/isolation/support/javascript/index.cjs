@@ -9,7 +9,8 @@ const { World } = require("./stand-ins.cjs");
 const ROOT = path.resolve(__dirname, "../../..");
 const CLIENTS = /redis|valkey|memcache|memjs|keyv|cache|lru|\/kv$/;
 const OBJECTS = /^(ctx|context|req|request|res|params|options|opts|input|args|auth|session|user)$/;
-const TEXT_METHODS = "to\\w+Case|trim|length|slice|substring|replace|split|includes|startsWith|endsWith|toString|normalize";
+const TEXT_METHODS =
+  "to\\w+Case|trim|length|slice|substring|replace|split|includes|startsWith|endsWith|toString|normalize";
 const quoted = (text) => text.replace(/[$^.*+?()[\]{}|\\]/g, "\\$&");
 
 /** The parts of a list of parameters or of properties, up to the bracket that closes it. */
@@ -60,10 +61,11 @@ class Probe {
         return isGetter && !/AsyncLocalStorage/.test(module?.source) && /^[a-z]/.test(name) ? this.getter(name) : value;
       },
       // A private field cannot be replaced from outside, so it becomes an ordinary one.
-      edit: (file, source) => this.replacedIn(file).reduce((text, [name]) => {
-        const field = name.match(/#(.+)/)?.[1];
-        return field ? text.replace(new RegExp(`#${quoted(field)}\\b`, "g"), () => `$${field}`) : text;
-      }, source),
+      edit: (file, source) =>
+        this.replacedIn(file).reduce((text, [name]) => {
+          const field = name.match(/#(.+)/)?.[1];
+          return field ? text.replace(new RegExp(`#${quoted(field)}\\b`, "g"), () => `$${field}`) : text;
+        }, source),
       loaded: (module) => this.replacedIn(module.file).forEach((each) => this.replace(module, ...each)),
     });
   }
@@ -97,8 +99,8 @@ class Probe {
   reached(visit, name) {
     if (visit.wrote.length || Object.keys(visit.served).length) return visit;
     if (name !== this.plan.writer && visit.touched.length) return visit;
-    const cause = [...this.loader.modules.values(), visit].find((each) => each.error)?.error;
-    throw new Error(`${name} did not use its cache; adjust \`inputs\` or \`standIns\`${cause ? `\n${cause.stack}` : ""}`);
+    const causes = [visit, ...this.loader.modules.values()].flatMap((each) => each.error?.stack ?? []);
+    throw new Error([`${name} did not use its cache; adjust \`inputs\` or \`standIns\``, ...causes].join("\n"));
   }
 
   async visit(name, tenant) {
@@ -143,10 +145,12 @@ class Probe {
 
   argument(parameter) {
     if (parameter.startsWith("{")) {
-      return Object.fromEntries(listed(parameter.slice(1)).map((each) => {
-        const [, name, pattern] = each.match(/^([^:=\s]+)\s*(?::\s*(\{.*))?/s);
-        return [name, this.argument(pattern ?? each)];
-      }));
+      return Object.fromEntries(
+        listed(parameter.slice(1)).map((each) => {
+          const [, name, pattern] = each.match(/^([^:=\s]+)\s*(?::\s*(\{.*))?/s);
+          return [name, this.argument(pattern ?? each)];
+        }),
+      );
     }
     const [name] = parameter.split(/[:=\s]/);
     if (Object.hasOwn(this.plan.inputs, name)) return this.plan.inputs[name];
@@ -158,14 +162,19 @@ class Probe {
   /** Whether the code reads a property of something by this name, or calls, indexes, spreads or destructures it. */
   isObject(name, owner) {
     const word = `(?<![\\w$.])(?:${owner ? `[\\w$.?]*\\b${owner}[?!]?\\.` : ""})?${quoted(name)}\\b`;
-    const uses = [`${word}[?!]?\\.(?!(?:${TEXT_METHODS})\\b)[\\w$(]`, `${word}[([]`, `(?:[}\\]] = | of )${word}(?![.(])`];
+    const uses = [
+      `${word}[?!]?\\.(?!(?:${TEXT_METHODS})\\b)[\\w$(]`,
+      `${word}[([]`,
+      `(?:[}\\]] = | of )${word}(?![.(])`,
+    ];
     const use = new RegExp([...uses, `[.]{3}${quoted(name)}\\b(?![.(])`].join("|"));
     return OBJECTS.test(name) || [...this.loader.sources.values()].some((source) => use.test(source));
   }
 
   getter(name) {
     const result = name.replace(/^(get|load|find|require)?(current)?(.)/i, (...found) => found[3].toLowerCase());
-    return () => (/id$/i.test(name) ? this.world.visit?.tenant : this.world.visit?.tenant && this.world.standIn(result, true));
+    return () =>
+      /id$/i.test(name) ? this.world.visit?.tenant : this.world.visit?.tenant && this.world.standIn(result, true);
   }
 
   foreign(name, real) {
@@ -182,7 +191,9 @@ class Probe {
       const createHash = (...args) => {
         const hash = real().createHash(...args);
         const update = hash.update.bind(hash);
-        return Object.assign(hash, { update: (data, ...rest) => update(typeof data === "function" ? String(data) : data, ...rest) });
+        return Object.assign(hash, {
+          update: (data, ...rest) => update(typeof data === "function" ? String(data) : data, ...rest),
+        });
       };
       return Object.create(real(), { createHash: { value: createHash } }); // it takes no stand-in for text
     }
@@ -211,13 +222,16 @@ class Probe {
     if (!field) {
       // Reading an import would load it, and only a map of the module's own has to be told from another.
       const isOwn = isStore && new RegExp(`(const|let|var) ${quoted(owner)}\\b`).test(module.source);
-      if (isOwn || module.evaluate(`"${owner}" in scope || typeof ${owner} !== "undefined"`)) {
+      try {
         module.evaluate(`${owner} = $value`, replace(isOwn ? module.evaluate(owner) : undefined));
+      } catch (error) {
+        if (error.name !== "ReferenceError") throw error; // the code may have stopped using it
       }
       return;
     }
     const holder = this.lookUp(module, owner);
-    const set = (self) => Object.defineProperty(self, field, { value: replace(self[field]), writable: true, configurable: true });
+    const set = (self) =>
+      Object.defineProperty(self, field, { value: replace(self[field]), writable: true, configurable: true });
     if (field in holder || !holder.prototype) return void set(holder);
     // Instances may exist already, so each has its field replaced when one of its methods is called.
     for (const [method, { value: original }] of Object.entries(Object.getOwnPropertyDescriptors(holder.prototype))) {

@@ -7,7 +7,10 @@ const path = require("node:path");
 const { createRequire, isBuiltin, stripTypeScriptTypes } = require("node:module");
 const { pathToFileURL } = require("node:url");
 
-const ENDINGS = ["", ...["", "/index"].flatMap((index) => "ts tsx js jsx mjs cjs mts cts".split(" ").map((e) => `${index}.${e}`))];
+const ENDINGS = [
+  "",
+  ...["", "/index"].flatMap((index) => "ts tsx js jsx mjs cjs mts cts".split(" ").map((e) => `${index}.${e}`)),
+];
 const NAME = "[\\p{ID_Continue}$]+";
 const compiled = new Map();
 
@@ -16,7 +19,13 @@ const COMPILERS = {
   typescript: (tool, source, fileName) =>
     tool.transpileModule(source, {
       fileName,
-      compilerOptions: { target: "es2022", module: "esnext", jsx: "react", experimentalDecorators: true, useDefineForClassFields: false },
+      compilerOptions: {
+        target: "es2022",
+        module: "esnext",
+        jsx: "react",
+        experimentalDecorators: true,
+        useDefineForClassFields: false,
+      },
     }).outputText,
   esbuild: (tool, source, file) =>
     tool.transformSync(source, {
@@ -24,9 +33,11 @@ const COMPILERS = {
       target: "es2022",
       tsconfigRaw: { compilerOptions: { experimentalDecorators: true, useDefineForClassFields: false } },
     }).code,
-  "rolldown/experimental": (tool, source, file) => tool.transformSync(file, source).code,
+  "rolldown/experimental": (tool, source, file) =>
+    tool.transformSync(file, source, { decorator: { legacy: true } }).code,
   "@babel/core": (tool, source, filename) =>
-    tool.transformSync(source, { filename, configFile: false, babelrc: false, presets: ["@babel/preset-typescript"] }).code,
+    tool.transformSync(source, { filename, configFile: false, babelrc: false, presets: ["@babel/preset-typescript"] })
+      .code,
 };
 
 function withoutTypes(source, file) {
@@ -45,31 +56,50 @@ function withoutTypes(source, file) {
 /** Turns a module into a function's body, and lists what it imports and exports. */
 function dissect(source) {
   const [imports, exports, wholes] = [[], [], []];
-  const pairs = (list) => list.split(",").map((each) => each.trim().split(/\s+as\s+/)).filter(([name]) => name);
+  const pairs = (list) =>
+    list
+      .split(",")
+      .map((each) => each.trim().split(/\s+as\s+/))
+      .filter(([name]) => name);
   const blank = (text) => text.replace(/[^\n]/g, ""); // line numbers stay true
   const from = `\\s*["']([^"'\\n]+)["'](?:\\s*(?:with|assert)\\s*\\{[^}]*\\})?;?`;
   const statement = (pattern) => new RegExp(`(?<=^[ \\t]*|; ?)${pattern}`, "gmu");
   const body = source
     .replace(/^#!.*/, "")
-    .replace(/^((?:import|export)\b[^{;\n]*)(\{[^{}()=]*\})(?=\s*(?:from|;|$))/gm, (_, start, list) => start + list.replace(/\/\/.*/g, ""))
+    .replace(
+      /^((?:import|export)\b[^{;\n]*)(\{[^{}()=]*\})(?=\s*(?:from|;|$))/gm,
+      (_, start, list) => start + list.replace(/\/\/.*/g, ""),
+    )
     .replace(statement(`import\\b(?:([^"'();]*?)\\bfrom)?${from}`), (text, clause = "", module) => {
       const [, first, namespace, list] = clause.match(/^\s*([^\s,{*]+)?[\s,]*(?:\*\s*as\s+(\S+)|\{([^}]*)\})?/);
-      const names = [...pairs(list ?? ""), ...(first ? [["default", first]] : []), ...(namespace ? [["*", namespace]] : [])];
+      const names = [
+        ...pairs(list ?? ""),
+        ...(first ? [["default", first]] : []),
+        ...(namespace ? [["*", namespace]] : []),
+      ];
       imports.push(...names.map(([name, local = name]) => ({ module, name, local })));
       return blank(text);
     })
-    .replace(statement(`export\\s*(?:\\*(?:\\s*as\\s+(${NAME}))?|\\{([^}]*)\\})(?:\\s*from${from})?`), (text, all, list, module) => {
-      if (!all && list === undefined) wholes.push(module);
-      for (const [name, as = name] of all ? [["*", all]] : pairs(list ?? "")) {
-        if (module) imports.push({ module, name, local: `$exported_${as}` });
-        exports.push([as, module ? `$exported_${as}` : name]);
-      }
-      return blank(text);
-    })
-    .replace(statement(`export\\s+(default\\s+)?((?:async\\s+)?function[\\s*]+|class\\s+(?!extends)|(?:const|let|var)\\s+)(${NAME})`), (_, isDefault, kind, name) => {
-      exports.push([isDefault ? "default" : name, name]);
-      return kind + name;
-    })
+    .replace(
+      statement(`export\\s*(?:\\*(?:\\s*as\\s+(${NAME}))?|\\{([^}]*)\\})(?:\\s*from${from})?`),
+      (text, all, list, module) => {
+        if (!all && list === undefined) wholes.push(module);
+        for (const [name, as = name] of all ? [["*", all]] : pairs(list ?? "")) {
+          if (module) imports.push({ module, name, local: `$exported_${as}` });
+          exports.push([as, module ? `$exported_${as}` : name]);
+        }
+        return blank(text);
+      },
+    )
+    .replace(
+      statement(
+        `export\\s+(default\\s+)?((?:async\\s+)?function[\\s*]+|class\\s+(?!extends)|(?:const|let|var)\\s+)(${NAME})`,
+      ),
+      (_, isDefault, kind, name) => {
+        exports.push([isDefault ? "default" : name, name]);
+        return kind + name;
+      },
+    )
     .replace(statement("export\\s+default\\b"), () => (exports.push(["default", "$default"]), "let $default ="))
     .replace(statement("export\\s+(?:const|let)\\s*\\{([^}]*)\\}"), (_, list) => {
       exports.push(...list.split(",").map((each) => Array(2).fill(each.split(":").pop().trim())));
@@ -111,12 +141,20 @@ class Loader {
   load(file) {
     if (this.modules.has(file)) return this.modules.get(file);
     const source = this.hooks.edit(file, this.source(file));
-    if (!compiled.has(source)) compiled.set(source, dissect(/\.(jsx|[cm]?tsx?)$/.test(file) ? withoutTypes(source, file) : source));
+    if (!compiled.has(source))
+      compiled.set(source, dissect(/\.(jsx|[cm]?tsx?)$/.test(file) ? withoutTypes(source, file) : source));
     const { body, imports, exports, wholes } = compiled.get(source);
     const module = { file, source, exports: {} };
     this.modules.set(file, module);
     const require = Object.assign((name) => this.require(name, file), { resolve: createRequire(file).resolve });
-    const scope = { __proto__: null, module, exports: module.exports, require, __filename: file, __dirname: path.dirname(file) };
+    const scope = {
+      __proto__: null,
+      module,
+      exports: module.exports,
+      require,
+      __filename: file,
+      __dirname: path.dirname(file),
+    };
     module.scope = scope;
     scope.$meta = { url: pathToFileURL(file).href, dirname: scope.__dirname, env: process.env };
     scope.$import = async (name) => require(name);
@@ -128,7 +166,11 @@ class Loader {
     }
     if (exports.length) Object.defineProperty(module.exports, "__esModule", { value: true });
     if (wholes.length) {
-      const get = (_, name) => wholes.map(require).map((each) => each[name]).find((each) => each !== undefined);
+      const get = (_, name) =>
+        wholes
+          .map(require)
+          .map((each) => each[name])
+          .find((each) => each !== undefined);
       Object.setPrototypeOf(module.exports, new Proxy({}, { get }));
     }
     // An import is loaded when it is first used, so it cannot be waited for: connecting to a stand-in takes no time.

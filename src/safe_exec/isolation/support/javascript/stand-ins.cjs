@@ -4,7 +4,8 @@
 const IDENTITY = "(?:_?(?:id|ids|uuid|uid|pk|slug|identifier|subdomain|domain|name|code|schema|string))*";
 const READ_THROUGH = /^(get|load|fetch)\w*or(set|put|add|load|create|compute)|^remember|^wrap/;
 const WRITES = /^[hmp]{0,2}set(?!max)|^getset|^put|^store|^write|^save|^[sz]?add(?!listener)|incr|push/;
-const READS = /^h?m?get(?!instance|client|conn|redis)|^has|exists|^fetch|^read(?!y)|^load|^peek|member|range|score|^h(keys|vals)/;
+const READS =
+  /^h?m?get(?!instance|client|conn|redis)|^has|exists|^fetch|^read(?!y)|^load|^peek|member|range|score|^h(keys|vals)/;
 const standIns = new WeakSet();
 
 const isCallback = (value) => typeof value === "function" && !standIns.has(value);
@@ -24,7 +25,9 @@ class World {
   }
 
   isTenant(name) {
-    const plain = String(name).replace(/(?<=[a-z])(?=[A-Z])|-/g, "_").toLowerCase();
+    const plain = String(name)
+      .replace(/(?<=[a-z])(?=[A-Z])|-/g, "_")
+      .toLowerCase();
     return this.plan.tenants.some((each) => new RegExp(`(?:^|_)${each}${IDENTITY}$`).test(plain));
   }
 
@@ -44,7 +47,8 @@ class World {
       get: (target, name) => {
         if (name === Symbol.toPrimitive || name === "toString" || name === "toJSON") return text;
         if (name === Symbol.iterator) return () => [this.anything(), this.anything()].values();
-        if (["then", "catch", "finally"].includes(name)) return isPromise ? (...args) => settled()[name](...args) : undefined;
+        if (["then", "catch", "finally"].includes(name))
+          return isPromise ? (...args) => settled()[name](...args) : undefined;
         if (typeof name === "symbol" || name === "prototype" || name === "__esModule") return target[name];
         if (/^(map|flatMap|filter|forEach|reduce|some|every)$/.test(name)) {
           return (...args) => (isCallback(args[0]) ? [this.anything()][name](...args) : this.anything(false, true));
@@ -64,7 +68,11 @@ class World {
             return self;
           }
           if (typeof args[0] === "object" && typeof args[1] === "string" && args.length === 3) return undefined;
-          return isCallback(last) ? last : args.length === 3 && isCallback(args[0]) ? undefined : this.anything(ofTenant);
+          return isCallback(last)
+            ? last
+            : args.length === 3 && isCallback(args[0])
+              ? undefined
+              : this.anything(ofTenant);
         }
         if (isCallback(last)) return wantsError(last) ? last(null, this.anything()) : last(this.anything());
         if (ofTenant || (typeof args[0] === "string" && args[0] !== this.visit.tenant && this.isTenant(args[0]))) {
@@ -76,7 +84,9 @@ class World {
   }
 
   counts(key) {
-    return this.visit && !this.plan.otherKeys.some((pattern) => new RegExp(`^(?:${pattern})( in map \\d+)?$`).test(key));
+    return (
+      this.visit && !this.plan.otherKeys.some((pattern) => new RegExp(`^(?:${pattern})( in map \\d+)?$`).test(key))
+    );
   }
 
   put(key, value) {
@@ -101,12 +111,16 @@ class World {
     if (!this.maps.includes(original)) this.maps.push(original);
     const place = this.maps.indexOf(original) ? ` in map ${this.maps.indexOf(original) + 1}` : "";
     if (isMap) return this.store(place, false);
-    const store = new Proxy({}, {
-      get: (_, key) => (key === "isStore" ? true : key === "hasOwnProperty" ? (each) => each in store : this.get(String(key) + place)),
-      has: (_, key) => this.get(String(key) + place) !== undefined,
-      set: (_, key, value) => (this.put(String(key) + place, value), true),
-      getOwnPropertyDescriptor: (_, key) => (key in store ? { value: store[key], configurable: true } : undefined),
-    });
+    const store = new Proxy(
+      {},
+      {
+        get: (_, key) =>
+          key === "isStore" ? true : key === "hasOwnProperty" ? (each) => each in store : this.get(String(key) + place),
+        has: (_, key) => this.get(String(key) + place) !== undefined,
+        set: (_, key, value) => (this.put(String(key) + place, value), true),
+        getOwnPropertyDescriptor: (_, key) => (key in store ? { value: store[key], configurable: true } : undefined),
+      },
+    );
     standIns.add(store);
     return store;
   }
@@ -143,7 +157,8 @@ class World {
   command(verb, [key, ...rest], named) {
     if (/^del/.test(verb)) return this.entries.delete(named(key));
     if (READ_THROUGH.test(verb)) {
-      if (!this.entries.has(named(key))) this.put(named(key), rest.some(isCallback) ? rest.find(isCallback)() : rest[0]);
+      if (!this.entries.has(named(key)))
+        this.put(named(key), rest.some(isCallback) ? rest.find(isCallback)() : rest[0]);
       return this.get(named(key));
     }
     if (WRITES.test(verb)) {

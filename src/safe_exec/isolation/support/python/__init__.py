@@ -174,7 +174,7 @@ class Probe:
     def _call(self, function: Any, visit: Visit) -> Any:
         """Arguments go by their names, so a fix that adds a parameter needs no change to the test."""
         args, keywords = [], {}
-        for name, parameter in inspect.signature(function).parameters.items():
+        for name, parameter in _parameters(function):
             if parameter.kind is parameter.KEYWORD_ONLY:
                 keywords[name] = self._argument(parameter, visit)
             elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
@@ -230,6 +230,17 @@ class _Field:
 
     def __set__(self, instance: Any, value: Any) -> None:
         getattr(instance, "__dict__", {})[self.name] = value
+
+
+def _parameters(function: Any) -> list[tuple[str, inspect.Parameter]]:
+    """A decorator that does not use `functools.wraps` hides them, with the function, in its closure."""
+    parameters = list(inspect.signature(function).parameters.items())
+    if parameters and all(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for _, each in parameters):
+        closed = inspect.getclosurevars(function).nonlocals if hasattr(function, "__code__") else {}
+        for name, inner in closed.items():
+            if inspect.isfunction(inner) and "key" not in name:
+                return _parameters(inner)[inspect.ismethod(function) :]
+    return parameters
 
 
 def _project_modules() -> list[ModuleType]:
