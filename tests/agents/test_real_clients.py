@@ -208,9 +208,10 @@ def test_codexs_own_features_keep_working(start, shell):
 def test_inside_codexs_own_sandbox(start):
     machine, client = start("codex")
     machine.write({"job.py": "print('started'); open('.env', 'w')"})
-    [report] = client.turn("go", "python3 job.py", options=SANDBOXED)
+    doctor, report = client.turn("go", f"{SAFE_EXEC} doctor", "python3 job.py", options=SANDBOXED)
+    assert "Codex's own sandbox" in doctor and "failed" not in doctor
     assert "started" in report and "approve write .env" in report and "Read-only" not in report
-    assert [record["event"] for record in machine.log()] == ["decision", "blocked", "outcome"]
+    assert [record["event"] for record in machine.log()][-3:] == ["decision", "blocked", "outcome"]
     first, second = client.turn("approve write .env", "python3 job.py", "python3 job.py", options=SANDBOXED)
     assert "safe-exec" not in first and "[A]" in second and (machine.project / ".env").read_text() == ""
 

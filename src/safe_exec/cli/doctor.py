@@ -42,6 +42,9 @@ def main(arguments: list[str]) -> int:
 
 
 def _containment(guard: Guard) -> list[tuple[str, bool, str]]:
+    if os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED"):
+        limits = "within Codex's own sandbox, which shuts off the network; run doctor in your own terminal to probe"
+        return [("containment", not guard.obstacle(), guard.obstacle() or limits)]
     if is_nested():
         return [("containment", True, "this shell is contained already; run doctor in your own terminal to probe")]
     if obstacle := guard.obstacle():

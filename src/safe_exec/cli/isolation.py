@@ -6,9 +6,10 @@ import re
 import select
 import shlex
 import sys
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Namespace
 
 from safe_exec.cli import say
+from safe_exec.cli.usage import parser_for
 from safe_exec.display import printable
 from safe_exec.errors import GuardError
 
@@ -26,21 +27,17 @@ except ModuleNotFoundError as missing:
         f"  {sys.executable} -m pip install '.[isolation]'"
     ) from None
 
-_EXAMPLES = """examples:
-  safe-exec isolation scan src                        every shared write under src
-  safe-exec isolation generate src/reports.py:12      tests for the write on that line
-  safe-exec isolation generate src --interface Reports --all
-  safe-exec isolation verify src/reports.py           run them, and fill in "Verified"
-"""
+_EXAMPLES = (
+    "isolation scan src                        every shared write under src",
+    "isolation generate src/reports.py:12      tests for the write on that line",
+    "isolation generate src --interface Reports --all",
+    'isolation verify src/reports.py           run them, and fill in "Verified"',
+)
 
 
 def main(arguments: list[str]) -> int:
-    parser = ArgumentParser(
-        "safe-exec isolation",
-        description="Find cache, database and queue writes that tenants share, and test that they are kept apart.",
-        epilog=_EXAMPLES,
-        formatter_class=RawDescriptionHelpFormatter,
-    )
+    description = "Find cache, database and queue writes that tenants share, and test that they are kept apart."
+    parser = parser_for("isolation", description, _EXAMPLES)
     commands = parser.add_subparsers(dest="command", required=True)
     scanning = commands.add_parser("scan", help="list the shared writes, and whether a tenant scopes each")
     scanning.add_argument("--json", action="store_true", help="print one JSON object for each write")
