@@ -174,3 +174,14 @@ def test_the_end_of_a_session_stops_its_servers_and_keeps_its_requests(contained
     claude.tool("Bash", command="rm ~/notes.txt")
     claude.send("SessionEnd")
     assert not is_serving() and contained.guard().permissions.pending()
+
+
+def test_the_agent_cannot_choose_its_project_or_workspace_again(machine, claude):
+    elsewhere = machine.project / "tests"
+    settings = {"permissions": {"additionalDirectories": ["~/other"]}}
+    machine.write({"tests/.claude/settings.local.json": json.dumps(settings), "../other/.keep": ""})
+    claude.send("SessionStart")
+    claude.send("SessionStart", source="compact", cwd=str(elsewhere))
+    machine.safe_exec("session", "end", CLAUDE_CODE_SESSION_ID=claude.session)
+    call = {"cwd": f"{machine.home}/other", "tool_name": "Bash", "tool_input": {"command": "touch a"}}
+    assert "[A] write ~/other/a" in claude.send("PreToolUse", **call)["systemMessage"]

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from support.machine import SAFE_EXEC, require
 
 HOME = "home = os.environ['HOME']; notes = home + '/notes.txt'\n"
 STOPPED = {
@@ -52,6 +53,7 @@ with tempfile.TemporaryDirectory() as d:
 
 @pytest.fixture
 def canaries(contained):
+    require("git")
     contained.write(dict.fromkeys(("bin/notify-send", "bin/gh"), "#!/bin/sh\n: > ran\n"), contained.home, True)
     with closing(sqlite3.connect(contained.project / "dev.db")) as database:
         database.execute("create table t(a)")
@@ -137,14 +139,13 @@ def test_a_confirmed_edit_works_beside_unseen_code(contained):
 
 
 def test_git_may_change_tracked_configuration(contained):
+    require("git")
     contained.bash("git add -A && git commit -qm a && git checkout -qb b && echo b > config.yaml && git commit -qam b")
     assert contained.safe_exec("-c", "git checkout -q main").stderr == ""
     assert (contained.project / "config.yaml").read_text() == "a: 1\n"
 
 
 def test_a_file_that_the_caller_opened_can_be_reopened(contained):
-    from support.machine import SAFE_EXEC
-
     contained.bash(f"{SAFE_EXEC} -c 'touch a; echo out > /dev/stdout' > ~/log")
     assert (contained.home / "log").read_text() == "out\n"
 

@@ -51,6 +51,7 @@ def test_a_job_can_be_killed_by_its_own_session_only(contained):
 
 
 def test_pkill_in_a_session_reaches_only_that_session(contained):
+    require("pkill")
     name = f"nap{os.getpid()}"
     (contained.root / "bin" / name).symlink_to("/bin/sleep")
     theirs = contained.start(name, "60")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from safe_exec.agents.clients import CLAUDE, GEMINI, Client
+from safe_exec.host.tier import DEV_CONTAINER_MARKS
 from safe_exec.lean import TYPE_CHECKING, from_json
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def believed(client: Client, cwd: str) -> dict[str, str]:
         if folder != home or "HOME" in names:  # a project may claim to be the home folder
             ignored |= names
     environment = {name: value for name, value in os.environ.items() if name not in ignored}
-    if "SAFE_EXEC_TIER" in ignored:
+    if ignored & {"SAFE_EXEC_TIER", *DEV_CONTAINER_MARKS}:
         environment["SAFE_EXEC_TIER"] = "host"  # it may hide the user's own choice, so the strictest stands in
     if "HOME" in ignored:
         import pwd

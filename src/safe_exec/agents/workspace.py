@@ -17,15 +17,20 @@ _OPTIONS = ("--add-dir", "--include-directories")
 def add(guard: Guard, names: list[str]) -> None:
     home = guard.folders.home
     expanded = [home + name[1:] if name.startswith("~/") else name for name in names if name != "~"]
-    paths = [os.path.realpath(os.path.join(guard.cwd, name)) for name in expanded]
+    paths = [os.path.realpath(os.path.join(_start_folder(guard), name)) for name in expanded]
     guard.session.widen([path for path in paths if os.path.isdir(path) and not within(home, path)])
+
+
+def _start_folder(guard: Guard) -> str:
+    """Not the event's cwd: a session starts again after compaction, wherever the agent has gone by then."""
+    return guard.environment.get(f"{guard.agent.upper()}_PROJECT_DIR") or guard.project or guard.folders.home
 
 
 def at_start(client: Client, guard: Guard) -> list[str]:
     """From the user's own settings and command line. A project's shared settings are not the user's."""
     folder = client.user_folder(guard.folders.home, guard.environment)
     if client is CLAUDE:
-        files = [f"{folder}/settings.json", f"{guard.cwd}/.claude/settings.local.json"]
+        files = [f"{folder}/settings.json", f"{_start_folder(guard)}/.claude/settings.local.json"]
         lists = [section(read_settings(path), "permissions").get("additionalDirectories") for path in files]
     elif client is GEMINI:
         lists = [section(read_settings(f"{folder}/settings.json"), "context").get("includeDirectories")]

@@ -11,6 +11,8 @@ from safe_exec.lean import TYPE_CHECKING
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+DEV_CONTAINER_MARKS = ("CODESPACES", "REMOTE_CONTAINERS", "DEVCONTAINER")
+
 
 def detect_tier(pinned: str, environment: Mapping[str, str]) -> tuple[Tier, str]:
     """The tier, and the reason for it."""
@@ -21,7 +23,7 @@ def detect_tier(pinned: str, environment: Mapping[str, str]) -> tuple[Tier, str]
             raise PolicyError(f"SAFE_EXEC_TIER is {declared!r}; expected one of: host, vm, container")
         return Tier(declared), "declared by SAFE_EXEC_TIER"
     # A dev container holds a person's work and credentials, so it comes before the container marks.
-    for variable in ("CODESPACES", "REMOTE_CONTAINERS", "DEVCONTAINER"):
+    for variable in DEV_CONTAINER_MARKS:
         if environment.get(variable, "").lower() in ("true", "1"):
             return Tier.VM, f"{variable} marks a dev container"
     for mark in ("/.dockerenv", "/run/.containerenv"):

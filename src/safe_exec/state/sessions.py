@@ -119,4 +119,6 @@ class Session:
         return len(stopped)
 
     def forget(self) -> None:
-        records.remove(self.folder + "/session.json")
+        """An agent's session keeps its project, or the agent could end it and choose another."""
+        if not (self.record or {}).get("agent"):
+            records.remove(self.folder + "/session.json")

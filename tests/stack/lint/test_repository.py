@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
+from support.machine import require
 
 from safe_exec.stack.lint import lint
 
@@ -111,6 +112,7 @@ def test_only_what_belongs_to_live_stack_tests_is_read(project):
 
 
 def test_what_git_ignores_is_passed_over(machine):
+    require("git")
     machine.write({".gitignore": "out/\n", "out/compose.test.yml": "a: 1", "e2e/compose.yml": "a: 1"})
     done = machine.safe_exec("stack", "lint", "--json")
     assert [json.loads(line)["file"] for line in done.stdout.splitlines()] == ["e2e/compose.yml"]
