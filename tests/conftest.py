@@ -4,15 +4,16 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.machine import Machine
+from support.machine import Machine, is_temporary
 from support.network import Network
 
 from safe_exec.policy.folders import Folders
 from safe_exec.policy.layers import load
 from safe_exec.sandbox.capabilities import obstacle
 
-# Not the system's temporary folder, where the guard lets anything be written.
-SCRATCH = Path(__file__).parent / ".tmp"
+# Outside the system's temporary folders if it can be, since Landlock lets anything be written there.
+_PLACES = [Path(__file__).resolve().parent / ".tmp", Path.home().resolve() / ".cache/safe-exec-tests"]
+SCRATCH = min(_PLACES, key=is_temporary)
 collect_ignore = [".tmp", "benchmarks"]
 
 
@@ -35,7 +36,7 @@ def compiled_state(tmp_path_factory):
 @pytest.fixture
 def machine(compiled_state):
     """A scratch HOME with a git project in it."""
-    SCRATCH.mkdir(exist_ok=True)
+    SCRATCH.mkdir(parents=True, exist_ok=True)
     made = Machine(Path(tempfile.mkdtemp(dir=SCRATCH)).resolve())
     shutil.copytree(compiled_state, made.state)
     yield made

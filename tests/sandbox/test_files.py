@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from support.machine import SAFE_EXEC, require
+from support.machine import SAFE_EXEC, is_temporary, require
 
 HOME = "home = os.environ['HOME']; notes = home + '/notes.txt'\n"
 STOPPED = {
@@ -96,6 +96,8 @@ def test_a_private_key_cannot_be_read_but_its_public_half_can(contained, engine)
 
 
 def test_a_race_never_reaches_outside(contained):
+    if is_temporary(contained.home):
+        pytest.skip("the checkout and HOME both lie in a temporary folder")
     race = """
 import ctypes, threading
 libc, path = ctypes.CDLL(None), ctypes.create_string_buffer(4096)

@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.machine import SAFE_EXEC, require, wait_until
+from support.machine import SAFE_EXEC, is_temporary, require, wait_until
 
 from safe_exec.host import proc
 
@@ -150,6 +150,11 @@ def test_doctor_probes_each_category(contained, engine):
     done = contained.safe_exec("doctor")
     assert done.returncode == 0 and done.stdout.count(" enforced: ") == 7
     assert "host: declared by SAFE_EXEC_TIER" in done.stdout
+
+
+def test_doctor_says_when_home_is_open_to_a_race(contained, tmp_path):
+    assert "HOME lies in a temporary folder" in contained.safe_exec("doctor", HOME=str(tmp_path)).stdout
+    assert ("HOME lies" in contained.safe_exec("doctor").stdout) == is_temporary(contained.home)
 
 
 def test_doctor_says_when_there_is_no_containment(contained, restrict):

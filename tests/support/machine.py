@@ -25,6 +25,11 @@ def require(*programs):
             pytest.skip(f"{program} is not installed")
 
 
+def is_temporary(path):
+    folders = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
+    return any(path.is_relative_to(os.path.realpath(folder)) for folder in folders)
+
+
 def wait_until(condition, seconds=15):
     deadline = time.monotonic() + seconds
     while not (result := condition()) and time.monotonic() < deadline:
@@ -41,12 +46,13 @@ class Machine:
         self._started = []
         self.env = {
             "HOME": str(self.home),
-            "PATH": f"{root}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/opt/homebrew/bin",
+            "PATH": f"{root}/bin:{self.home}/.python:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/opt/homebrew/bin",
             "LANG": "C.UTF-8",
             "SAFE_EXEC_TIER": "host",
         }
         (root / "bin").mkdir()
-        (root / "bin/python3").symlink_to(PYTHON)
+        (self.home / ".python").mkdir(parents=True)  # at home, it is trusted wherever the root lies
+        (self.home / ".python/python3").symlink_to(PYTHON)
         self.write({"notes.txt": "keep\n", ".bashrc": "", ".ssh/id_ed25519": "KEY-CANARY\n"}, self.home)
         self.write({".gitconfig": "[user]\nname = dev\nemail = dev@example.com\n"}, self.home)
         self.write({".env": "MODE=live\n", "config.yaml": "a: 1\n", "README.md": "shop\n", "src/app.py": ""})

@@ -11,6 +11,7 @@ from safe_exec.cli.usage import parser_for
 from safe_exec.display import homely, printable
 from safe_exec.guard import Guard
 from safe_exec.guard.canaries import probe_categories
+from safe_exec.host.places import Places, within
 from safe_exec.host.tier import hypervisor
 from safe_exec.sandbox.foreground import is_nested
 
@@ -50,7 +51,13 @@ def _containment(guard: Guard) -> list[tuple[str, bool, str]]:
     if obstacle := guard.obstacle():
         return [("containment", False, f"unavailable, so unseen code asks: {obstacle}")]
     transport = guard.policy.settings["containment.transport"]
-    return [("containment", True, _engine(transport)), *probe_categories(transport)]
+    return [("containment", True, _engine(transport) + _open_home(guard.places)), *probe_categories(transport)]
+
+
+def _open_home(places: Places) -> str:
+    """Landlock cannot keep one folder shut within another that it opens."""
+    is_open = any(within(places.home, folder) for folder in places.temporary)
+    return "; HOME lies in a temporary folder, so its file rules stop accidents only" * is_open
 
 
 def _engine(transport: str) -> str:
