@@ -71,6 +71,25 @@ def test_resetting_a_branch_discards_work_only_if_it_exists(machine):
 
 
 @pytest.mark.parametrize(
+    ("words", "verdict"),
+    [
+        ("renovate/chart.js", "allow"),
+        ("origin/renovate/chart.js", "allow"),
+        ("v2.beta.final", "allow"),
+        ("--no-guess renovate/chart.js", "ask"),
+        ("src/deleted.js", "ask"),
+        ("../../config", "ask"),
+    ],
+)
+def test_checkout_tells_a_revision_from_a_file(machine, words, verdict):
+    machine.write({".git/config": '[remote "origin"]\nurl = https://example.com/a\n', ".git/refs/heads/main": ""})
+    machine.write(
+        {".git/packed-refs": "1a2b refs/remotes/origin/renovate/chart.js\n", ".git/refs/tags/v2.beta.final": ""}
+    )
+    assert machine.verdict(f"git checkout {words}") == verdict
+
+
+@pytest.mark.parametrize(
     ("command", "fix"),
     [
         ("npm run dev -- --host 0.0.0.0", "npm run dev -- --host 127.0.0.1"),

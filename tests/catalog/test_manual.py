@@ -4,6 +4,7 @@ import re
 import tomllib
 from pathlib import Path
 
+import pytest
 from catalog.test_entries import answer
 
 from safe_exec.policy import entry_schema as schema
@@ -27,3 +28,17 @@ def test_it_names_every_key_and_choice():
     keys = [name.rstrip("_").replace("_", "-") for model in models for name in model.model_fields]
     words = [*keys, *schema.ROLES, *schema.STYLES, *schema.TRAITS, *schema.NEEDS, *schema.READERS]
     assert [word for word in words if f"`{word}`" not in PAGE and f"{{ {word} =" not in PAGE] == []
+
+
+@pytest.mark.parametrize("folder", ["project", "home"])
+def test_policy_check_accepts_its_examples_in_any_folder(machine, folder):
+    machine.policy("\ufeff" + POLICY.replace("B1 send origin", "b1  Send origin").replace("\n", "\r\n"))
+    done = machine.safe_exec("policy", "check", cwd=getattr(machine, folder))
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_policy_check_names_an_example_that_disagrees_and_runs_none(machine):
+    machine.write({"draft.toml": '[catalog.rm]\nexamples."rm ~/notes.txt" = ["A delete ~/notes.txt"]'})
+    done = machine.safe_exec("policy", "check", "draft.toml")
+    assert done.returncode == 78 and machine.notes.exists()
+    assert "draft.toml: catalog.rm: `rm ~/notes.txt` gives [], not ['A delete ~/notes.txt']" in done.stderr

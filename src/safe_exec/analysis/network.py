@@ -47,6 +47,8 @@ def follow_network(program: Program, uses: list[Use]) -> list[Use]:
             _publish(program, use)
         elif use.role in ("url", "send") and use.value.lower().startswith("file:"):
             remaining.append(Use("read" if action != "send" else "write", ["/" + use.value[5:].lstrip("/")]))
+        elif use.role == "host" and use.value.startswith("unix:///"):
+            program.findings.uncertain = True  # the supervisor knows whose socket it is
         elif use.role in ("url", "send", "host"):
             default = {"url": "fetch", "send": "send", "host": "connect"}[use.role]
             port = next(iter(reading.values("port")), str(reading.entry.get("port", "")))

@@ -6,13 +6,13 @@ import os
 import sys
 
 from safe_exec.catalog.engine import Reading
+from safe_exec.catalog.uses import Use
 from safe_exec.effects import CATASTROPHIC, GUARDS_OWN, IN_PROJECT, Category, Effect
 from safe_exec.lean import TYPE_CHECKING, NamedTuple
 from safe_exec.shell.values import ANY, NAME, NUMBER, known, shown
 
 if TYPE_CHECKING:
     from safe_exec.analysis.scope import Scope
-    from safe_exec.catalog.uses import Use
     from safe_exec.policy.model import Table
 
 _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/", "/opt/homebrew/", "/nix/store/", "/run/current-system/")
@@ -130,6 +130,7 @@ class Program:
         if reader := reading.entry.get("reader"):
             # Loaded by name, so that a command pays only for the readers that it needs.
             __import__(f"safe_exec.analysis.tools.{reader}", fromlist=["read"]).read(self)
+        self._read_variables()
         self.apply(reading.uses, reading.entry.get("stdin", ""))
         self._declared_effects()
         for reason in reading.unseen:
@@ -144,6 +145,13 @@ class Program:
         if reading.values("write", "into") and any(key[2].startswith("/") for key in findings.part.effects):
             self.need("scratch")  # it may replace a file by renaming a new one
         return self._output()
+
+    def _read_variables(self) -> None:
+        """An argument in the same role overrides a variable."""
+        reading = self.reading
+        for name, role in reading.entry.get("variables", {}).items():
+            if (value := self.scope.scalar(name)) and not reading.values(role):
+                reading.uses.append(Use(role, [value]))
 
     def need(self, *needs: str) -> None:
         if needs:

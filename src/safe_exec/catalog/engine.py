@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # These take all the remaining words as one value; other variadic roles take each word by itself.
 WHOLE_ROLES = frozenset({"argv", "tool", "module", "file", "inside", "shell", "words"})
 _DEEPEST = 8  # subcommands; `same-as` can make a circle
-_INHERITED = ("needs", "installs", "port", "dialect", "reader")
+_INHERITED = ("needs", "installs", "port", "dialect", "reader", "variables")
 _CHANGING_ROLES = frozenset(
     "write write-tree mkdir delete delete-tree into moved linked chmod chown key secret pid".split()
 )

@@ -10,6 +10,8 @@ from safe_exec.display import homely, printable
 from safe_exec.errors import NEEDS_PERMISSION, PolicyError
 from safe_exec.guard import Guard
 from safe_exec.policy import layers
+from safe_exec.policy.cache import Cache
+from safe_exec.policy.folders import Folders
 from safe_exec.policy.model import Rule
 from safe_exec.state import events
 
@@ -23,7 +25,7 @@ def main(arguments: list[str]) -> int:
     parser = parser_for("policy", "The user's policy, with the project's over it.", examples)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("show", help="print the policy in force").add_argument("--json", action="store_true")
-    checking = commands.add_parser("check", help="validate the files in force, or the ones given")
+    checking = commands.add_parser("check", help="validate the files in force, or the ones given, and their examples")
     checking.add_argument("files", nargs="*", metavar="FILE")
     commands.add_parser("trust", help=f"let the project's {layers.PROJECT_FILE}, as it is now, loosen the policy")
     commands.add_parser("suggest", help="propose standing rules, from repeated approvals or a replay")
@@ -38,12 +40,19 @@ def main(arguments: list[str]) -> int:
 
 
 def _check(paths: list[str]) -> int:
-    from safe_exec.policy.schema import compile_file
+    from safe_exec.guard.examples import disagreements
+    from safe_exec.policy.fields import read_toml
+    from safe_exec.policy.schema import PolicyFile, compile_file
 
+    folders = Folders.of(os.environ)
+    policy = layers.shipped(Cache(folders))
     for path in paths:
         if (content := layers.read(path)) is None:
             raise PolicyError(f"{path}: no such file")
         layer = compile_file(path, content)
+        policy.catalog.update(layer["catalog"])
+        if wrong := list(disagreements(read_toml(path, content, PolicyFile).catalog, policy, folders)):
+            raise PolicyError(f"{path}: {'; '.join(wrong)}")
         print(f"{printable(path)}: valid (rules: {len(layer['rules'])}, programs: {len(layer['catalog'])})")
     if not paths:
         print("There is no policy file, so the protocol preset applies.")

@@ -44,6 +44,13 @@ class Repository(NamedTuple):
                 trees.append(other.root)
         return trees
 
+    def has_ref(self, name: str) -> bool:
+        """`name` is below `refs/`. No part of a ref starts with a dot, as `..` in a path does."""
+        folder = self.common_folder
+        if "/." in name:
+            return False
+        return os.path.isfile(f"{folder}/refs/{name}") or f" refs/{name}\n" in read_text(folder + "/packed-refs")
+
     def settings(self, home: str) -> dict[str, str]:
         files = (f"{home}/.config/git/config", f"{home}/.gitconfig", f"{self.common_folder}/config")
         return {key: value for file in files for key, value in parse_config(read_text(file))}

@@ -92,6 +92,7 @@ class Entry(Behaviour):
     style: Annotated[list[Annotated[str, choice(*STYLES)]], Listed] = []
     flags: Words = []
     options: dict[str, Role] = {}
+    variables: dict[str, Role] = {}
     dry_run: Words = []
     same_as: str | None = None
     port: int | None = None

@@ -25,11 +25,15 @@ _TIGHTENING_PATHS = ("protected", "credentials")
 _MAX_SIZE = 1 << 20
 
 
+def shipped(cache: Cache) -> Policy:
+    tables = cache.shipped()
+    paths: dict[str, list[str]] = {"workspace": [], "caches": [], "protected": [], "credentials": []}
+    return Policy("protocol", "", [], paths, dict(_DEFAULTS), tables["catalog"], tables, [], [])
+
+
 def load(folders: Folders, project: str | None) -> Policy:
     cache = Cache(folders)
-    shipped = cache.shipped()
-    paths: dict[str, list[str]] = {"workspace": [], "caches": [], "protected": [], "credentials": []}
-    policy = Policy("protocol", "", [], paths, dict(_DEFAULTS), shipped["catalog"], shipped, [], [])
+    policy = shipped(cache)
     path = os.path.join(folders.config, "policy.toml")
     if (content := read(path)) is not None:
         policy = _over(policy, cache.file(path, content), path, folders.home, project)

@@ -106,10 +106,16 @@ def _hooks(program: Program, repository: Repository, names: list[str]) -> None:
 
 
 def _is_branch(repository: Repository, name: str) -> bool:
-    folder, branch = repository.common_folder, f"refs/heads/{name}"
-    return known(name) and (
-        os.path.isfile(f"{folder}/{branch}") or f" {branch}\n" in read_text(folder + "/packed-refs")
-    )
+    return known(name) and repository.has_ref(f"heads/{name}")
+
+
+def _is_revision(program: Program, repository: Repository, name: str) -> bool:
+    """A branch that only a remote has counts too, as checkout then makes it."""
+    folders = ["heads", "tags", "remotes"]
+    if "--no-guess" not in program.reading.given:
+        keys = [key for key in repository.settings(program.places.home) if wildcard("remote.*.url", key)]
+        folders += ["remotes/" + key.removeprefix("remote.").removesuffix(".url") for key in keys]
+    return any(repository.has_ref(f"{folder}/{name}") for folder in folders)
 
 
 def _names_paths(program: Program, repository: Repository | None) -> bool:
@@ -123,7 +129,7 @@ def _names_paths(program: Program, repository: Repository | None) -> bool:
     if not known(word):
         program.findings.cannot_see("git checkout of something that is known only when it runs")
         return False
-    if repository and _is_branch(repository, word):
+    if repository and _is_revision(program, repository, word):
         return False
     stem, _, suffix = os.path.basename(word).rpartition(".")
     looks_like_file = bool(stem) and suffix.isalpha() and not stem[-1].isdigit()
