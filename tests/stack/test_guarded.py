@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import socket
 
 import pytest
 
@@ -136,3 +137,14 @@ def test_an_agent_can_lint_fix_and_init(lab):
     assert done.returncode == 0, done.stderr
     assert "docker-compose.test-integration.yml" in os.listdir(lab.project)
     assert (lab.project / "compose.test.yml").read_text().startswith("name: project-test-integration\n")
+
+
+def test_an_e2e_run_reaches_the_systems_that_were_approved(lab):
+    with socket.create_server(("127.0.0.1", 0)) as canary:
+        port = canary.getsockname()[1]
+        lab.write({"job.sh": f'psql -Atc "SELECT 1" && : 3<>/dev/tcp/127.0.0.1/{port} && echo reached'})
+        command = f"# level: e2e\n# touches: localhost:{port}\n{RUN}bash job.sh"
+        assert lab.safe_exec("-c", command).returncode == 75
+        lab.restate(f"approve run e2e tests and connect to localhost:{port}")
+        done = lab.safe_exec("-c", command)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "1\nreached\n", "")

@@ -75,6 +75,8 @@ class Guard:
         if purpose.level == "e2e":
             systems = [*purpose.systems, *self.policy.settings["e2e.systems"]]
             effects += [END_TO_END, *(Effect(Category.B1, "connect", name.lower()) for name in systems)]
+            # A run that contained its own command would know nothing of these systems.
+            findings.uncertain |= bool(systems) and "safe-exec stack run" in findings.programs
         lasting = [e for e in self.permissions.lasting(self.session.name, self.project) if not needs_restating(e)]
         lasting += self.provided
         setting = Setting(self.tier, self.policy.rules, purpose.intent, {effect.key for effect in lasting})
