@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.machine import is_temporary
 
 LINES = Path(__file__).with_name("commands.txt").read_text(encoding="utf-8").splitlines()
 CASES = [line.replace("\u23ce", "\n").split(maxsplit=1) for line in LINES if line and not line.startswith("#")]
@@ -59,6 +60,11 @@ def test_arithmetic_expands_text_again_only_in_a_subscript(machine):
         command = f"(: $(( 1 + $(echo '{value}') ))) || true"
         assert ("ran" in machine.run("bash", "-c", "marker() { echo ran >&2; }; " + command).stderr.split()) == runs
         assert ("marker" in machine.assess(command).findings.programs) == runs
+
+
+def test_a_temporary_database_needs_no_permission(machine):
+    expected = "contain" if is_temporary(machine.home) else "allow"  # /tmp then holds the credential stores
+    assert machine.verdict("""sqlite3 "$(mktemp)" 'create table a(b)'""") == expected
 
 
 def test_resetting_a_branch_discards_work_only_if_it_exists(machine):

@@ -30,7 +30,8 @@ WORK = {
     ),
     "chromium": (f"chromium --headless {NO_SANDBOX} --disable-gpu --dump-dom a.html", {"a.html": "<p>works"}),
     "sh": (
-        f"{sys.executable} -B -m pytest -qs -c /dev/null --rootdir . --confcutdir . test_a.py",
+        # In its namespace every user is root, and pytest refuses a folder that the real root has left.
+        f"LOGNAME=uid{os.getuid()} {sys.executable} -B -m pytest -qs -c /dev/null --rootdir . --confcutdir . test_a.py",
         {"test_a.py": "def test_a(tmp_path):\n    (tmp_path / 'a').touch()\n    print('works')"},
     ),
 }

@@ -14,7 +14,7 @@ import sys
 
 from safe_exec.effects import Effect
 from safe_exec.errors import GuardError
-from safe_exec.lean import TYPE_CHECKING, signal
+from safe_exec.lean import TYPE_CHECKING
 from safe_exec.sandbox.foreground import Forwarding, Unavailable
 
 if TYPE_CHECKING:
@@ -78,4 +78,4 @@ def _keep(supervise: Callable[[], None], report: int) -> None:
     supervisor = _fork(supervise)
     step_aside(keep={report})  # the front learns of a death only once the orphans are gone
     os.waitpid(supervisor, 0)
-    stop_descendants(signal.SIGKILL)
+    stop_descendants()

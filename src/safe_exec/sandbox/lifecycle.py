@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 
 from safe_exec.host import proc
@@ -38,12 +39,36 @@ def alive(pids: list[int]) -> list[int]:
     return [pid for pid in pids if proc.start_time(pid) is not None]
 
 
-def stop_descendants(number: int) -> None:
-    """Repeat until none is left, since one may fork between the look and the signal."""
-    deadline = time.monotonic() + 5
-    while (pids := alive(proc.descendants(os.getpid()))) and time.monotonic() < deadline:
-        send(pids, number)
-        time.sleep(0.005)
+def stop_descendants(grace: float = 0) -> None:
+    """Ask, if there is a `grace`, and then insist.
+
+    A look at the tree misses a process that is forking or passing to a new parent, and shows one whose first thread
+    has ended as a zombie. So each is signalled, until the kernel says that this reaper has no child.
+    """
+    began = time.monotonic()
+    if grace:
+        send(_descendants(), signal.SIGTERM)
+    while _has_children() and time.monotonic() < began + grace + 5:
+        if time.monotonic() >= began + grace:
+            send(_descendants(), signal.SIGKILL)
+        time.sleep(0.002)
+
+
+def _has_children() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            continue
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _descendants() -> list[int]:
+    if sys.platform == "linux":
+        return proc.descendants(os.getpid())
+    from safe_exec.host.processes import descendants
+
+    return [each.pid for each in descendants([os.getpid()])]
 
 
 def daemons(session: int) -> list[int]:

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from safe_exec.errors import GuardError
+from safe_exec.sandbox.lifecycle import stop_descendants
 from safe_exec.stack import folders, programs
 from safe_exec.stack.lint import lint, model
 from safe_exec.stack.lint.credentials import secret_variables
 from safe_exec.stack.lint.interpolation import variables_in
 from safe_exec.stack.lint.stores import store_kind
 from safe_exec.stack.names import LOOPBACK, BadInput, Run, secret
-from safe_exec.stack.processes import hosted, stop_descendants
+from safe_exec.stack.processes import hosted
 from safe_exec.stack.servers import Stack, postgres_variables, redis_variables
 
 _PREFIX = "safe-exec-compose-"

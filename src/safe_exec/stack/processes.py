@@ -11,14 +11,12 @@ import os
 import select
 import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from safe_exec.errors import GUARD_FAILED, GuardError
-from safe_exec.host import proc
 from safe_exec.sandbox import kernel as k
 from safe_exec.sandbox import lifecycle
 from safe_exec.sandbox.foreground import FORWARDED, Forwarding, Unavailable
@@ -144,7 +142,7 @@ def kept(command: Callable[[], int], scratch: Path) -> int:
                 os.close(living)
                 _withdraw(keep={lifeline, report, lock, ended})
                 status = _watch(runner, lifeline, ended)
-                stop_descendants(_GRACE)
+                lifecycle.stop_descendants(_GRACE)
             _tell(report, value=status)
 
         keeper = _fork(keep, report)
@@ -188,33 +186,3 @@ def kill_each(is_stray: Callable[["psutil.Process"], bool]) -> bool:
                 except psutil.AccessDenied:
                     succeeded = False
     return succeeded
-
-
-def _is_running(process: "psutil.Process") -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-def _descendants() -> list[int]:
-    if LINUX:
-        return lifecycle.alive(proc.descendants(os.getpid()))
-    from safe_exec.host.processes import descendants
-
-    return [each.pid for each in descendants([os.getpid()]) if _is_running(each)]
-
-
-def stop_descendants(grace: float = 0) -> None:
-    """Ask, then insist, until none is left: one may fork between the look and the signal."""
-    began = time.monotonic()
-    if grace:
-        lifecycle.send(_descendants(), signal.SIGTERM)
-    while (pids := _descendants()) and time.monotonic() < began + grace + 5:
-        if time.monotonic() >= began + grace:
-            lifecycle.send(pids, signal.SIGKILL)
-        time.sleep(0.002)
-    with suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            continue

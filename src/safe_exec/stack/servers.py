@@ -14,10 +14,11 @@ from urllib.parse import quote
 from safe_exec.errors import GuardError
 from safe_exec.lean import digest
 from safe_exec.sandbox.foreground import Unavailable, is_nested
+from safe_exec.sandbox.lifecycle import stop_descendants
 from safe_exec.sandbox.plan import Plan
 from safe_exec.stack import confinement, folders, programs
 from safe_exec.stack.names import LOOPBACK, Run, secret
-from safe_exec.stack.processes import LINUX, die_with_parent, hosted, kill_each, stop_descendants
+from safe_exec.stack.processes import LINUX, die_with_parent, hosted, kill_each
 
 _PREFIX = "safe-exec-stack-"
 _PATIENCE = 120  # seconds
