@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from safe_exec.guard.examples import as_example
 from safe_exec.policy.cache import shipped_files
 from safe_exec.policy.schema import read_catalog
 
@@ -14,9 +15,7 @@ EXAMPLES = [example for _, entry in ENTRIES for example in entry.examples.items(
 
 
 def answer(machine, command):
-    assessment = machine.assess(command)
-    effects = [" ".join(effect.key) for effect in assessment.effects] + ["unseen"] * bool(assessment.findings.unseen)
-    return sorted(text.replace(str(machine.project), ".").replace(str(machine.home), "~") for text in effects)
+    return sorted(as_example(machine.assess(command).findings, str(machine.project), str(machine.home)))
 
 
 @pytest.mark.parametrize(("command", "expected"), EXAMPLES, ids=[command for command, _ in EXAMPLES])

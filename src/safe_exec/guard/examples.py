@@ -4,7 +4,8 @@ import os
 import tempfile
 from collections.abc import Iterator
 
-from safe_exec.analysis import Context, analyse
+from safe_exec.analysis import Context, Findings, analyse
+from safe_exec.display import homely
 from safe_exec.host.places import Places
 from safe_exec.policy.entry_schema import Entry
 from safe_exec.policy.folders import Folders
@@ -20,10 +21,16 @@ def disagreements(entries: dict[str, Entry], policy: Policy, folders: Folders) -
         for name, entry in entries.items():
             for command, expected in entry.examples.items():
                 findings = analyse(command, project, context)
-                found = [" ".join(effect.key) for effect in findings.effects] + ["unseen"] * bool(findings.unseen)
-                found = [text.replace(project, ".").replace(folders.home + "/", "~/") for text in found]
+                found = as_example(findings, project, folders.home)
                 if findings.refusal or _plain(found) != _plain(expected):
                     yield f"catalog.{name}: `{command}` gives {findings.refusal or found}, not {expected}"
+
+
+def as_example(findings: Findings, project: str, home: str) -> list[str]:
+    """Findings in the words of an entry's `examples`."""
+    keys = [effect.key for effect in findings.effects]
+    effects = [f"{category} {action} {homely(target.replace(project, '.'), home)}" for category, action, target in keys]
+    return effects + ["unseen"] * bool(findings.unseen)
 
 
 def _plain(answers: list[str]) -> set[str]:

@@ -44,12 +44,13 @@ class Repository(NamedTuple):
                 trees.append(other.root)
         return trees
 
-    def has_ref(self, name: str) -> bool:
-        """`name` is below `refs/`. No part of a ref starts with a dot, as `..` in a path does."""
-        folder = self.common_folder
-        if "/." in name:
-            return False
-        return os.path.isfile(f"{folder}/refs/{name}") or f" refs/{name}\n" in read_text(folder + "/packed-refs")
+    def has_ref(self, name: str, *folders: str) -> bool:
+        """In any of these folders of `refs/`. No part of a ref starts with a dot, as `..` in a path does."""
+        refs = [ref for folder in folders if "/." not in (ref := f"refs/{folder}/{name}")]
+        if any(os.path.isfile(f"{self.common_folder}/{ref}") for ref in refs):
+            return True
+        packed = read_text(self.common_folder + "/packed-refs")
+        return any(f" {ref}\n" in packed for ref in refs)
 
     def settings(self, home: str) -> dict[str, str]:
         files = (f"{home}/.config/git/config", f"{home}/.gitconfig", f"{self.common_folder}/config")

@@ -106,7 +106,7 @@ def _hooks(program: Program, repository: Repository, names: list[str]) -> None:
 
 
 def _is_branch(repository: Repository, name: str) -> bool:
-    return known(name) and repository.has_ref(f"heads/{name}")
+    return known(name) and repository.has_ref(name, "heads")
 
 
 def _is_revision(program: Program, repository: Repository, name: str) -> bool:
@@ -115,7 +115,7 @@ def _is_revision(program: Program, repository: Repository, name: str) -> bool:
     if "--no-guess" not in program.reading.given:
         keys = [key for key in repository.settings(program.places.home) if wildcard("remote.*.url", key)]
         folders += ["remotes/" + key.removeprefix("remote.").removesuffix(".url") for key in keys]
-    return any(repository.has_ref(f"{folder}/{name}") for folder in folders)
+    return repository.has_ref(name, *folders)
 
 
 def _names_paths(program: Program, repository: Repository | None) -> bool:
