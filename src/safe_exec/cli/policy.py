@@ -104,13 +104,8 @@ def _trust(guard: Guard) -> int:
     say("\n".join("  " + printable(line) for line in content.decode("utf-8-sig").splitlines()))
     say(f"Once trusted, this exact content may loosen your policy. To go on, type: trust {layers.PROJECT_FILE}")
     text = read_line("> ")
-    if text.lower().rstrip(".").split()[-2:] != ["trust", layers.PROJECT_FILE] or text.lower().split()[:-2] not in (
-        [],
-        ["approve"],
-        ["yes"],
-        ["yes,"],
-        ["i"],
-    ):
+    accepted = [f"{opening}trust {layers.PROJECT_FILE}" for opening in ("", "approve ", "yes ", "yes, ", "i ")]
+    if " ".join(text.lower().rstrip(".").split()) not in accepted:
         say("Nothing was trusted.")
         return NEEDS_PERMISSION
     events.logger(guard.audit, project=guard.project).info("trust", file=path, restatement=text)
