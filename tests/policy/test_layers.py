@@ -79,6 +79,22 @@ def test_a_project_only_tightens_until_its_exact_content_is_trusted(machine):
 
 
 @pytest.mark.parametrize(
+    ("sentence", "answer"),
+    [
+        ("Yes,  trust .safe-exec.toml.", "Trusted,"),
+        ("do not trust .safe-exec.toml", "Nothing was trusted"),
+        ("trust .safe-exec.toml .", "Nothing was trusted"),
+    ],
+)
+def test_trust_takes_only_its_own_sentence(machine, sentence, answer):
+    machine.write({".safe-exec.toml": 'preset = "everyday"'})
+    terminal = machine.terminal(SAFE_EXEC, "policy", "trust")
+    terminal.expect_exact("type: trust")
+    terminal.sendline(sentence)
+    assert terminal.expect_exact([answer, "Trusted,", "Nothing was trusted"]) == 0
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         ('prest = "everyday"', ["'prest'", "did you mean 'preset'"]),

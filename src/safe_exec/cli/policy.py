@@ -105,7 +105,7 @@ def _trust(guard: Guard) -> int:
     say(f"Once trusted, this exact content may loosen your policy. To go on, type: trust {layers.PROJECT_FILE}")
     text = read_line("> ")
     accepted = [f"{opening}trust {layers.PROJECT_FILE}" for opening in ("", "approve ", "yes ", "yes, ", "i ")]
-    if " ".join(text.lower().rstrip(".").split()) not in accepted:
+    if " ".join(text.lower().split()).rstrip(".") not in accepted:
         say("Nothing was trusted.")
         return NEEDS_PERMISSION
     events.logger(guard.audit, project=guard.project).info("trust", file=path, restatement=text)
