@@ -129,12 +129,11 @@ def _names_paths(program: Program, repository: Repository | None) -> bool:
     if not known(word):
         program.findings.cannot_see("git checkout of something that is known only when it runs")
         return False
-    if repository and _is_revision(program, repository, word):
-        return False
     stem, _, suffix = os.path.basename(word).rpartition(".")
     looks_like_file = bool(stem) and suffix.isalpha() and not stem[-1].isdigit()
     path = program.files.resolve(word, program.cwd)
-    return looks_like_file or word.startswith((".", ":")) or "*" in word or (known(path) and os.path.lexists(path))
+    could_be_path = looks_like_file or word[:1] in (".", ":") or "*" in word or (known(path) and os.path.lexists(path))
+    return could_be_path and not (repository and _is_revision(program, repository, word))
 
 
 def _config(program: Program, repository: Repository | None) -> None:
