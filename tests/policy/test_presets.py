@@ -77,9 +77,9 @@ def test_the_default_asks_about_all_of_it(machine):
 
 
 def test_each_preset_holds_the_one_before_and_no_rule_covers_anything_grave(machine):
-    presets = machine.guard().policy.presets
-    assert set(presets) == set(PRESETS)
-    rules = [{rule._replace(source="") for rule in presets[name]} for name in PRESETS]
+    policy = machine.guard().policy
+    assert set(policy.presets) == set(PRESETS)
+    rules = [{rule._replace(source="") for rule in policy.preset_rules(name)} for name in PRESETS]
     assert rules[0] < rules[1] < rules[2]
     assert {rule.risk for rule in rules[2]} == {"read", "change"}
 

@@ -34,8 +34,8 @@ class Repository(NamedTuple):
                 return None
         if not os.path.isdir(marker):
             marker = os.path.join(folder, read_text(marker).removeprefix("gitdir:").strip())
-        common = os.path.join(marker, read_text(marker + "/commondir").strip())
-        return Repository(folder, os.path.realpath(marker), os.path.realpath(common))
+        own, common = os.path.realpath(marker), read_text(marker + "/commondir").strip()
+        return Repository(folder, own, os.path.realpath(os.path.join(own, common)) if common else own)
 
     def work_trees(self) -> list[str]:
         """This one first. Another counts only if it points back here, which a forged entry cannot arrange."""

@@ -21,7 +21,6 @@ _HOME_VARIABLES = ("$HOME", "${HOME}")
 def shipped(cache: Cache) -> Policy:
     """The policy of a user who has no file."""
     compiled = cache.shipped()
-    presets = {name: [Rule.of(rule, f"preset {name}") for rule in rules] for name, rules in compiled["presets"].items()}
     return Policy(
         preset="protocol",
         tier=None,
@@ -30,7 +29,7 @@ def shipped(cache: Cache) -> Policy:
         settings=Settings(),
         catalog=compiled["catalog"],
         shipped=Shipped.of(compiled),
-        presets=presets,
+        presets=compiled["presets"],
         sources=[],
         untrusted=[],
     )

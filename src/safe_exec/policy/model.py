@@ -182,7 +182,7 @@ class Policy(NamedTuple):
     settings: Settings
     catalog: dict[str, Entry | bytes]  # marshalled until used: a command needs one or two of several hundred
     shipped: Shipped
-    presets: dict[str, list[Rule]]
+    presets: dict[str, list[Compiled]]  # `preset_rules` gives them as records
     sources: list[str]
     untrusted: list[str]  # what the project's file would loosen, were it trusted
     has_own_programs: bool = False  # whether a file adds to the catalog
@@ -203,4 +203,4 @@ class Policy(NamedTuple):
         return entry is not None and entry.watched
 
     def preset_rules(self, name: str) -> list[Rule]:
-        return self.presets[name]
+        return [Rule.of(rule, f"preset {name}") for rule in self.presets[name]]

@@ -23,20 +23,21 @@ if TYPE_CHECKING:
 
     from safe_exec.sandbox.plan import Plan
 
-    Result = tuple[int, list[Effect], list[str]]  # status, blocked attempts, notes
-
-
-def run_contained(argv: list[str], environment: Mapping[str, str], plan: Plan) -> Result:
     if sys.platform == "darwin":
         from safe_exec.sandbox.macos.supervisor import Supervisor
     else:
         from safe_exec.sandbox.linux.supervisor import Supervisor
 
+    Result = tuple[int, list[Effect], list[str]]  # status, blocked attempts, notes
+
+
+def run_contained(argv: list[str], environment: Mapping[str, str], plan: Plan) -> Result:
+    new_supervisor = _prepare(plan)
     (orders, give_order), (reports, report) = os.pipe(), os.pipe()
     with Forwarding() as signals:
 
         def supervise() -> None:
-            Supervisor(plan, orders, report).run(argv, environment, signals.mask)
+            new_supervisor(orders, report).run(argv, environment, signals.mask)
 
         def keep() -> None:
             os.close(give_order)
@@ -56,6 +57,19 @@ def run_contained(argv: list[str], environment: Mapping[str, str], plan: Plan) -
     if status is None:
         raise Unavailable(notes[0])
     return status, [Effect.from_json(effect) for effect in blocked], notes
+
+
+def _prepare(plan: Plan) -> Callable[[int, int], Supervisor]:
+    """All that can be done in the front is done there: after a fork, each page that is touched must be copied."""
+    if sys.platform == "darwin":
+        from safe_exec.sandbox.macos.supervisor import Supervisor
+
+        return lambda orders, report: Supervisor(plan, orders, report)
+    from safe_exec.sandbox.linux.rendering import prepare
+    from safe_exec.sandbox.linux.supervisor import Supervisor
+
+    rendering = prepare(plan)
+    return lambda orders, report: Supervisor(plan, rendering, orders, report)
 
 
 def _send(pipe: int, number: int) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import _struct as struct
 import errno
 import os
-import struct
 import sys
 
 from safe_exec.host import proc

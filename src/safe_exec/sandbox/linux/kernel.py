@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import _ctypes
+import _struct as struct
 import os
-import struct
 
 from safe_exec.lean import TYPE_CHECKING
 

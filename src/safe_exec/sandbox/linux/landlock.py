@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import _struct as struct
 import fcntl
 import os
 import stat
-import struct
 
 from safe_exec.host import proc
-from safe_exec.host.paths import list_folder, within
+from safe_exec.host.paths import list_folder
 from safe_exec.lean import TYPE_CHECKING
 from safe_exec.sandbox.linux import kernel as k
 
@@ -85,7 +85,8 @@ def _is_closed_to_this_user(path: str) -> bool:
 
 def can_hide(boundary: Boundary) -> bool:
     """Not if a hidden path lies where the command makes files, which would be unreadable too."""
-    return not any(within(path, folder) for path in boundary.hidden for folder in boundary.writable)
+    writable = _as_prefixes(folder.rstrip("/") for folder in boundary.writable)
+    return not any((path + "/").startswith(writable) for path in boundary.hidden)
 
 
 def inherited_files() -> list[str]:

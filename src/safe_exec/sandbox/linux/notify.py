@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import _socket
+import _struct as struct
 import _thread
 import errno
 import fcntl
 import os
-import struct
 
 from safe_exec.lean import TYPE_CHECKING
 from safe_exec.sandbox.linux import kernel as k

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import _socket
+import _struct as struct
 import errno
 import os
-import struct
 
 from safe_exec.lean import TYPE_CHECKING, signal
 from safe_exec.sandbox.foreground import FORWARDED, IGNORED_BY_PYTHON, Unavailable, cannot_start

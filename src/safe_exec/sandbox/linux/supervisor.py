@@ -47,8 +47,8 @@ _LOADED_ON_DEMAND = """
 
 
 class Supervisor:
-    def __init__(self, plan: Plan, orders: int, report: int) -> None:
-        self.plan, self._orders, self._report = plan, orders, report
+    def __init__(self, plan: Plan, rendering: Rendering, orders: int, report: int) -> None:
+        self.plan, self._rendering, self._orders, self._report = plan, rendering, orders, report
         self._poll = select.poll()
         self._readers: dict[int, Callable[[], None]] = {}
         self._command = self._served = 0
@@ -58,8 +58,6 @@ class Supervisor:
     def run(self, argv: list[str], environment: Mapping[str, str], mask: Iterable[int]) -> None:
         plan, terminal_session = self.plan, os.getsid(0)
         lifecycle.become_reaper()
-        if plan.boundary.cache_homes:
-            _make_cache_folders(plan)
         try:
             rendering, listener = self._start(Spawner(argv, environment, mask, meanwhile=_load_the_rules))
         except Unavailable as reason:
@@ -88,16 +86,13 @@ class Supervisor:
         records.remove(enrolment)
 
     def _start(self, spawner: Spawner) -> tuple[Rendering, Listener | None]:
-        transport, abilities = self.plan.context.policy.settings.containment_transport, probe()
-        if transport is Transport.NOTIFY and not abilities.notify:
-            raise Unavailable("the notify transport needs Linux 5.9")
-        rendering = render(self.plan, abilities, wants_ptrace=transport is Transport.PTRACE)
+        rendering = self._rendering
         try:
             self._command, listener = spawner.start(rendering)
         except ListenerExists:
-            if transport is not Transport.AUTO:
+            if self.plan.context.policy.settings.containment_transport is not Transport.AUTO:
                 raise
-            rendering = render(self.plan, abilities, wants_ptrace=True)
+            rendering = render(self.plan, probe(), wants_ptrace=True)
             self._command, listener = spawner.start(rendering)
         return rendering, listener
 
@@ -254,20 +249,6 @@ class Supervisor:
                 pipe.write(len(packed).to_bytes(4) + packed)
         except BrokenPipeError:
             pass  # the front was killed
-
-
-def _make_cache_folders(plan: Plan) -> None:
-    """Landlock can permit only what exists, so an installed tool's cache is made for it."""
-    context = plan.context
-    search_path = context.environment.get("PATH", os.defpath).split(":")  # os.get_exec_path imports `warnings`
-    for tool, folders in plan.table.made_for.items():
-        missing = [folder for folder in context.places.expand(folders) if not os.path.exists(folder)]
-        if missing and any(os.path.exists(f"{path}/{tool}") for path in search_path):
-            try:
-                for folder in missing:
-                    os.makedirs(folder, exist_ok=True)
-            except OSError:
-                continue  # the tool will meet the same error, and report it
 
 
 def _load_the_rules() -> None:
