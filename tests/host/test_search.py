@@ -71,12 +71,12 @@ def test_a_socket_is_kept_while_another_program_uses_it(machine, bound):
     assert machine.safe_exec(*sweep, **env).stdout.startswith("allow")
 
 
-def test_remembering_a_plain_folder_changes_no_answer(machine, link):
+def test_remembering_a_plain_folder_changes_no_answer(machine, link, monkeypatch):
     machine.policy('[paths]\nprotected = ["data/*.csv", "keep"]\nworkspace = ["~/.config"]\ncredentials = ["keys"]\n')
     link("project/.git/hooks/pre-push", "project/scripts/check")
     link(".zshrc", "project/src/rc")
     quick, thorough = machine.guard().places, machine.guard().places
-    thorough._is_plain = lambda _: False
+    monkeypatch.setattr(thorough, "_is_plain_folder", lambda _: False)
     names = (
         "a .env .git hooks config .claude settings.json data a.csv keep keys scripts check src rc gh hosts.yml".split()
     )

@@ -1,9 +1,12 @@
-"""No process gets away because /proc shows it badly."""
+"""No process gets away because /proc shows it badly, or because it keeps the supervisor busy."""
 
+import signal
+import subprocess
 import sys
 
 import psutil
-from support.machine import wait_until
+import pytest
+from support.machine import SAFE_EXEC, wait_until
 
 # As when a process passes to a new parent between two reads.
 MISSED_AT_FIRST = """
@@ -28,6 +31,16 @@ else:
     threading.Thread(target=time.sleep, args=[40]).start()
     ctypes.CDLL(None).pthread_exit(None)
 """
+# From its first line of output on, it makes one trapped call after another.
+BUSY = """
+import os, sys, time
+file = os.open("busy", os.O_WRONLY | os.O_CREAT)
+print(os.getpid(), flush=True)
+os.closerange(0, 3)
+while True:
+    os.ftruncate(file, 0)
+    time.sleep(float(sys.argv[1]))
+"""
 
 
 def test_a_process_that_one_look_misses_is_still_stopped(contained):
@@ -44,3 +57,18 @@ def test_a_leftover_whose_first_thread_has_ended_is_stopped(contained):
             return True
 
     assert wait_until(is_over)
+
+
+@pytest.mark.parametrize("pause", [0, 0.005])
+def test_a_signal_reaches_a_command_that_makes_calls_without_end(contained, pause):
+    front = contained.start(SAFE_EXEC, "--", sys.executable, "-c", BUSY, str(pause), stdout=subprocess.PIPE)
+    front.stdout.readline()
+    front.terminate()
+    assert front.wait(20) == -signal.SIGTERM
+
+
+@pytest.mark.parametrize("pause", [0, 0.005])
+def test_a_leftover_that_makes_calls_without_end_is_stopped(contained, pause):
+    contained.write({"busy.py": BUSY})
+    done = contained.safe_exec("-c", f"read -r pid < <({sys.executable} busy.py {pause}); echo $pid", timeout=20)
+    assert wait_until(lambda: not psutil.pid_exists(int(done.stdout)))

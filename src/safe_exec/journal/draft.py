@@ -43,7 +43,7 @@ class Draft:
         self.files: dict[str, int] = {}  # the contents that have files of their own, with the room that each takes
         self._log, self.log_size, self._files_size = log, 0, 0
         self._log_path = f"{folder}/{LOG}"
-        self._unwritten: list[bytes] = []
+        self._unwritten = bytearray()
         self._folders: dict[str, Folder] = {}  # by path, where no rename can have changed its meaning
         self.vault_home: Callable[[str], str] = lambda path: ""  # where a file's own file system has room for a vault
         self._vault = ""
@@ -55,7 +55,7 @@ class Draft:
         os.mkdir(folder, 0o700)
         draft = Draft(store, folder, os.open(f"{folder}/{LOG}", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), header)
         fcntl.flock(draft._log, fcntl.LOCK_EX)
-        draft._unwritten.append(header.line())
+        draft._unwritten += header.line()
         return draft
 
     @staticmethod
@@ -114,13 +114,13 @@ class Draft:
             self._log = -1
 
     def _step(self, *step: object) -> None:
-        self._unwritten.append(to_json(step).encode() + b"\n")
+        self._unwritten += to_json(step).encode() + b"\n"
 
     def flush(self, tail: bytes = b"") -> None:
         """If it fails, the steps wait for the next try, and the tail is dropped."""
-        if not self._unwritten and not tail:
+        data = self._unwritten + tail
+        if not data:
             return
-        data = b"".join([*self._unwritten, tail])
         try:
             if os.pwrite(self._log, data, self.log_size) < len(data):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -153,15 +153,16 @@ class Draft:
         if name in folder.names:
             return
         # This is the one step that every call takes, so it is written out by hand.
-        noted = time.time_ns()
-        step = f'["name",{folder.number},{quoted(name)},{noted}'
+        number, noted = folder.number, time.time_ns()
         if status is None:
-            self.trail.add_name(folder.number, name, noted, None, 0, 0)
-        else:
-            held, ctime, names = version_of(path, status), status.st_ctime_ns, status.st_nlink
-            step += f",{held.mode},{held.size},{held.mtime},{held.inode},{quoted(held.link)},{ctime},{names}"
-            self.trail.add_name(folder.number, name, noted, held, ctime, names)
-        self._unwritten.append(f"{step}]\n".encode())
+            self.trail.add_name(number, name, noted, None, 0, 0)
+            self._unwritten += f'["name",{number},{quoted(name)},{noted}]\n'.encode()
+            return
+        held, ctime, names = version_of(path, status), status.st_ctime_ns, status.st_nlink
+        self.trail.add_name(number, name, noted, held, ctime, names)
+        _, mode, size, mtime, inode, link, _, _ = held
+        version = f"{mode},{size},{mtime},{inode},{quoted(link)}"
+        self._unwritten += f'["name",{number},{quoted(name)},{noted},{version},{ctime},{names}]\n'.encode()
 
     def made(self, path: str) -> bool:
         """Whether nothing had this name before the command."""

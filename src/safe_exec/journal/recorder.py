@@ -56,11 +56,10 @@ class Recorder:
         try:
             if self._waiting:
                 self._let_go({change.path, change.other})
-            if possibilities := self._flights.crossed_by(change):
-                for possible in (*possibilities, change):
-                    self._prepare_for(possible._replace(status=None))  # the name may hold another file by now
+            if change.other or self._flights.renames:
+                self._prepare_among_renames(change)
             else:
-                self._prepare_for(change)
+                self._alter(change)
             if self._draft:
                 self._draft.flush()
         except CannotSave as failure:
@@ -71,10 +70,16 @@ class Recorder:
             self._flights.add(change)
         return None
 
+    def _prepare_among_renames(self, change: Change) -> None:
+        if possibilities := self._flights.crossed_by(change):
+            for possible in (*possibilities, change):
+                self._prepare_for(possible._replace(status=None))  # the name may hold another file by now
+        else:
+            self._prepare_for(change)
+
     def _prepare_for(self, change: Change) -> None:
         if not change.other:
-            if self._scope is None or self._scope.records(change.path):
-                self._alter(change)
+            self._alter(change)
         elif change.kind is ChangeKind.RENAME:
             self._rename(change)
         elif change.kind is ChangeKind.EXCHANGE:
@@ -101,14 +106,16 @@ class Recorder:
         return self._draft
 
     def _alter(self, change: Change) -> None:
-        kind, path = change.kind, change.path
-        status = None if kind is ChangeKind.CREATE else change.status or status_of(path)
+        kind, path, _, thread, status = change
+        if self._scope and not self._scope.records(path):
+            return
+        status = None if kind is ChangeKind.CREATE else status or status_of(path)
         if status and kind in (ChangeKind.WRITE, ChangeKind.APPEND) and stat.S_IFMT(status.st_mode) in _STREAMS:
             return
         draft = self._draft or self._open()
         draft.note(path, status)
         if status is None:
-            self._last_made[change.thread] = path
+            self._last_made[thread] = path
             if self._scope and self._scope.is_mark(path) and draft.made(parent_of(path)):
                 self._scope.skip_if_ignored(parent_of(path))
         elif kind is ChangeKind.DELETE:

@@ -115,8 +115,8 @@ class Trail:
             names = {*folder.names, *folder.children, *(_listing(path) if folder.has_arrived else ())}
             for name in names:
                 try:
-                    status = os.lstat(f"{path}/{name}")
-                    version = version_of(f"{path}/{name}", status)
+                    status = os.lstat(inside := f"{path}/{name}")
+                    version = version_of(inside, status)
                 except OSError:
                     continue
                 original, noted = folder.names.get(name, (None, 0))

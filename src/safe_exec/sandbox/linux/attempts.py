@@ -35,25 +35,23 @@ class Attempts:
         self._explanations: dict[str, bool] = {}  # and whether each has been given
         self._noted: set[Event] = set()
         self.unlogged: list[Event] = []
-        self._tests: dict[int, _Test] = {}  # by process
+        self.tests: dict[int, _Test] = {}  # by process
         self._test: _Test | None = None  # of the call at hand
+        self.is_in_a_unit_test = False
 
     def begin_test(self, thread: int, is_unit: bool) -> list[Effect]:
         """Start afresh for this process and its descendants. Returns what they have attempted since it last did."""
         pid = proc.leader(thread)
-        before = self._tests.get(pid)
-        self._tests[pid] = _Test(is_unit, {})
+        before = self.tests.get(pid)
+        self.tests[pid] = _Test(is_unit, {})
         return list(before.attempts.values()) if before else []
 
     def attend(self, thread: int) -> None:
         """What follows is about a call by this thread."""
-        if self._tests:
-            line = [thread] if thread in self._tests else proc.lineage(proc.leader(thread))
-            self._test = next(filter(None, map(self._tests.get, line)), None)
-
-    @property
-    def is_in_a_unit_test(self) -> bool:
-        return self._test is not None and self._test.is_unit
+        if self.tests:
+            line = [thread] if thread in self.tests else proc.lineage(proc.leader(thread))
+            self._test = next(filter(None, map(self.tests.get, line)), None)
+            self.is_in_a_unit_test = self._test is not None and self._test.is_unit
 
     @property
     def has_news(self) -> bool:

@@ -6,16 +6,18 @@ import _socket
 import _struct as struct
 import _thread
 import errno
-import fcntl
 import os
+from fcntl import ioctl
+from select import POLLIN
 
 from safe_exec.lean import TYPE_CHECKING
 from safe_exec.sandbox.linux import kernel as k
 from safe_exec.sandbox.linux import seccomp
-from safe_exec.sandbox.linux.calls import LATER, SystemCall
+from safe_exec.sandbox.linux.calls import LATER, PROCEED, SystemCall
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Container
+    from select import poll
 
     from safe_exec.sandbox.linux.calls import Handler
 
@@ -26,6 +28,11 @@ _AGAINST_INTERRUPTIONS = (
     k.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
 )
 _NAMES = {number: name for name, number in k.NR.items()}
+_ID_SIZE = 8  # a notification and its response both begin with the call's id
+_CONTINUE = k.seccomp_notif_resp.pack(0, 0, 0, k.SECCOMP_USER_NOTIF_FLAG_CONTINUE)[_ID_SIZE:]
+# These two bound how long the supervisor's deadlines go unwatched.
+_LONGEST_RUN = 16  # calls
+_PAUSE = 20  # milliseconds without a call, which end a run
 
 
 def install(code: list[seccomp.Instruction], channel: _socket.socket) -> None:
@@ -64,45 +71,51 @@ class Listener:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         try:
-            fcntl.ioctl(descriptor, k.SECCOMP_IOCTL_NOTIF_SET_FLAGS, k.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+            ioctl(descriptor, k.SECCOMP_IOCTL_NOTIF_SET_FLAGS, k.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
         except OSError:
             pass  # only a matter of speed, from Linux 6.6
 
-    def reader(self, handle: Handler) -> Callable[[], None]:
-        """What to call when the descriptor is ready: it takes one call, and gives it the handler's answer."""
-        descriptor, answer, layout = self.descriptor, self.answer, k.seccomp_notif
+    def serve(self, handle: Handler, harmless: Container[str], waiting: poll) -> int:
+        """Take the call that is ready, and give it the handler's answer. A `harmless` one proceeds unseen.
 
-        def serve() -> None:
-            notification = bytearray(layout.size)
-            try:
-                fcntl.ioctl(descriptor, k.SECCOMP_IOCTL_NOTIF_RECV, notification)
-            except OSError:
-                return  # its caller was interrupted
-            fields = layout.unpack(notification)
-            call = SystemCall(fields[0], fields[1], _NAMES[fields[3]], fields[6:])
-            if (result := handle(call)) != LATER:
-                answer(call, result)
+        Calls come in runs, so it stays for a few more: while they proceed, and `waiting` shows nothing but the next.
+        Returns how many it has taken.
+        """
+        descriptor, only_a_call, taken = self.descriptor, [(self.descriptor, POLLIN)], 0
+        try:
+            while True:
+                notification = bytearray(k.seccomp_notif.size)
+                ioctl(descriptor, k.SECCOMP_IOCTL_NOTIF_RECV, notification)
+                taken += 1
+                fields = k.seccomp_notif.unpack(notification)
+                if (name := _NAMES[fields[3]]) not in harmless:
+                    call = SystemCall(fields[0], fields[1], name, fields[6:])
+                    if (result := handle(call)) is not PROCEED:
+                        if result != LATER:
+                            self.answer(call, result)
+                        return taken
+                ioctl(descriptor, k.SECCOMP_IOCTL_NOTIF_SEND, notification[:_ID_SIZE] + _CONTINUE)
+                if taken == _LONGEST_RUN or waiting.poll(_PAUSE) != only_a_call:
+                    return taken
+        except OSError:
+            return taken  # the caller was interrupted, or has gone
 
-        return serve
-
-    def answer(self, call: SystemCall, result: int | None) -> None:
-        if result is None:
-            response = k.seccomp_notif_resp.pack(call.id, 0, 0, k.SECCOMP_USER_NOTIF_FLAG_CONTINUE)
-        else:
-            response = k.seccomp_notif_resp.pack(call.id, max(result, 0), min(result, 0), 0)
+    def answer(self, call: SystemCall, result: int) -> None:
+        """The call ends with this result, and the kernel does not make it."""
+        response = k.seccomp_notif_resp.pack(call.id, max(result, 0), min(result, 0), 0)
         try:
             # With bytes, `ioctl` would first raise and catch an error, to learn that they cannot be written to.
-            fcntl.ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_SEND, bytearray(response))
+            ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_SEND, bytearray(response))
         except OSError:
             pass  # its caller has gone
 
     def give(self, call: SystemCall, ours: int, flags: int) -> int:
         """Give the caller a copy of one of our descriptors, and return its number there."""
         request = bytearray(k.seccomp_notif_addfd.pack(call.id, 0, ours, 0, flags))
-        number: int = fcntl.ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_ADDFD, request)
+        number: int = ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_ADDFD, request)
         return number
 
     def replace(self, call: SystemCall, number: int, ours: int, flags: int) -> None:
         """Put one of our descriptors in the place of one of the caller's."""
         request = k.seccomp_notif_addfd.pack(call.id, k.SECCOMP_ADDFD_FLAG_SETFD, ours, number, flags)
-        fcntl.ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_ADDFD, request)
+        ioctl(self.descriptor, k.SECCOMP_IOCTL_NOTIF_ADDFD, request)

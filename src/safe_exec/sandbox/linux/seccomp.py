@@ -33,6 +33,7 @@ SIGNAL_ARGUMENT = {
 }
 # These change the process in their first argument, or the caller if that is 0.
 ON_A_PROCESS = "sched_setaffinity sched_setattr sched_setparam sched_setscheduler migrate_pages move_pages".split()
+SETTING_LENGTHS = ("ftruncate", "fallocate")
 LOOKING_AT_LINKS = ("readlink", "readlinkat", "stat", "newfstatat", "statx")
 TERMINAL_IOCTLS = (k.TIOCSTI, k.TIOCLINUX)
 OWNER_IOCTLS = (k.FIOSETOWN, k.SIOCSPGRP)
@@ -94,7 +95,7 @@ def program(trap: int, traps: Traps) -> list[Instruction]:
     if traps.links:
         trapped += LOOKING_AT_LINKS
     if traps.lengths:
-        trapped += ["ftruncate", "fallocate"]
+        trapped += SETTING_LENGTHS
     if traps.socket_options:
         trapped.append("setsockopt")
     blocks = {name: [_return(trap)] for name in trapped}

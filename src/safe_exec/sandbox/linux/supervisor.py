@@ -74,7 +74,7 @@ class Supervisor:
         self.rules = Rules(self.warden)
         enrolment = self._enrol()
         if listener:  # first, as `poll` prepares to wait on each descriptor until it meets one that is ready
-            self.watch(listener.descriptor, listener.reader(self.rules.handle))
+            self.watch(listener.descriptor, lambda: self._serve_calls(listener))
         self._listen_for_signals()
         self.watch(self._orders, self._obey)
         self._serve_the_command()
@@ -125,6 +125,9 @@ class Supervisor:
         elif self._readers.pop(descriptor, None):
             self._poll.unregister(descriptor)
 
+    def _serve_calls(self, listener: Listener) -> None:
+        self._served += listener.serve(self.rules.handle, self.warden.harmless_calls, self._poll)
+
     def _listen_for_signals(self) -> None:
         wakeups, wake = os.pipe2(os.O_NONBLOCK)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
@@ -163,6 +166,7 @@ class Supervisor:
                 from safe_exec.sandbox.linux.ptrace import resume
 
                 resume(pid, status, self.rules.handle)
+                self._served += 1
             elif pid == self._command and self._status is None:
                 self._status = os.waitstatus_to_exitcode(status)
 
@@ -171,7 +175,6 @@ class Supervisor:
         deadline = None if seconds is None else time.monotonic() + seconds
         while not done() and (deadline is None or time.monotonic() < deadline):
             for descriptor, events in self._poll.poll(None if deadline is None else tick):
-                self._served += 1
                 if not (events & select.POLLIN or descriptor == self._orders):
                     self.watch(descriptor, None)
                 elif descriptor in self._readers:
@@ -201,6 +204,7 @@ class Supervisor:
         expiry = time.monotonic() + lease
         attempts = self.warden.attempts
         attempts.enter_background()
+        self.warden.harmless_calls.clear()
         while self._has_children and self._keeps_jobs and time.monotonic() < expiry:
             self._serve_until(
                 lambda: self._dismissed or not self._has_children or attempts.has_news, _PATROL, tick=1000

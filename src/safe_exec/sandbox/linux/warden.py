@@ -11,6 +11,7 @@ from safe_exec.model.effects import Category, Effect, Extent, Place
 from safe_exec.policy.model import covers
 from safe_exec.sandbox.boundary import USE_LOGIN
 from safe_exec.sandbox.linux.attempts import Attempts
+from safe_exec.sandbox.linux.seccomp import SETTING_LENGTHS
 from safe_exec.sandbox.linux.standings import Standings
 from safe_exec.sandbox.standing import STRANGER, Succession
 
@@ -48,6 +49,9 @@ class Warden:
         self.attempts = Attempts(plan)
         self.listeners: dict[int, int] = {}  # this command's server sockets: the port of each, by inode
         self.at_conclusion: list[Callable[[], None]] = []
+        # The open before each of these has had the file saved. That holds until one is to append, which saves only the
+        # length, or until the command has ended and a file may take newer work. pytest makes six of them for each test.
+        self.harmless_calls = set(SETTING_LENGTHS)
         self.permitted = plan.decision.permitted
         self.succession = Succession(plan)
         self.standings = Standings(self.succession.line)

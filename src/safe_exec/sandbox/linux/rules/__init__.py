@@ -10,7 +10,7 @@ from safe_exec.model.events import Fault
 from safe_exec.sandbox.linux.calls import CannotJudge
 from safe_exec.sandbox.linux.kernel import AF_UNIX
 from safe_exec.sandbox.linux.rules.files import FileRules
-from safe_exec.sandbox.linux.rules.programs import EXECUTING, ProgramRules
+from safe_exec.sandbox.linux.rules.programs import ProgramRules
 from safe_exec.sandbox.linux.seccomp import LOOKING_AT_LINKS
 
 if TYPE_CHECKING:
@@ -23,36 +23,36 @@ _SOCKET_CALLS = ("socket", "bind", "listen", "connect", "setsockopt", "sendto", 
 class Rules:
     def __init__(self, warden: Warden) -> None:
         self._warden = warden
+        self._attempts, self._standings = warden.attempts, warden.standings
         self._files = FileRules(warden)
         self._handlers = self._files.handlers() | ProgramRules(warden).handlers()
 
     def handle(self, call: SystemCall) -> int | None:
         """A call that cannot be judged fails."""
-        warden = self._warden
         try:
-            warden.attempts.attend(call.pid)
-            if call.pid in warden.standings.starting:
-                warden.standings.notice(call.pid)
+            if self._attempts.tests:
+                self._attempts.attend(call.pid)
+            if call.pid in self._standings.starting:
+                self._standings.notice(call.pid)
             if call.name == "connect" and _names_no_file(call):
                 return -errno.ENOENT
-            if call.name not in self._handlers:
-                self._handlers = self._rarer_handlers(call.name) | self._handlers
-            return self._handlers[call.name](call)
+            return (self._handlers.get(call.name) or self._rarer_handler(call.name))(call)
         except CannotJudge as error:
-            warden.attempts.explain(f"a call of {call.name} was refused, since {error}")
+            self._attempts.explain(f"a call of {call.name} was refused, since {error}")
             return -errno.EACCES
         except OSError as error:
             return -(error.errno or errno.EACCES)
         except Exception as error:
-            warden.attempts.note(Fault(call.name, repr(error)))
-            warden.attempts.explain(f"the supervisor failed to judge a call of {call.name}, and refused it: {error!r}")
+            self._attempts.note(Fault(call.name, repr(error)))
+            self._attempts.explain(f"the supervisor failed to judge a call of {call.name}, and refused it: {error!r}")
             return -errno.EACCES
-        finally:
-            if call.name in EXECUTING:
-                call.close()
 
-    def _rarer_handlers(self, name: str) -> dict[str, Handler]:
+    def _rarer_handler(self, name: str) -> Handler:
         """Most commands make none of these calls, and do not pay for loading their rules."""
+        self._handlers = self._rules_for(name) | self._handlers
+        return self._handlers[name]
+
+    def _rules_for(self, name: str) -> dict[str, Handler]:
         if name in _SOCKET_CALLS:
             from safe_exec.sandbox.linux.rules.network import NetworkRules
 

@@ -15,11 +15,13 @@ from safe_exec.sandbox.linux import kernel as k
 from safe_exec.sandbox.linux.calls import PROCEED, REFUSED
 from safe_exec.sandbox.linux.rules.paths import PathRules, Way
 from safe_exec.sandbox.linux.rules.reads import ReadRules
-from safe_exec.sandbox.linux.seccomp import WRITING_FLAGS
+from safe_exec.sandbox.linux.seccomp import SETTING_LENGTHS, WRITING_FLAGS
 
 if TYPE_CHECKING:
     from safe_exec.sandbox.linux.calls import Handler, SystemCall
     from safe_exec.sandbox.linux.warden import Warden
+
+_EXCLUSIVE = os.O_CREAT | os.O_EXCL
 
 
 class _Attribute(NamedTuple):
@@ -62,14 +64,13 @@ class FileRules:
         self._lets_write = warden.ruleset.lets_write
         self._reads = ReadRules(warden)
         self._just_made = ""  # an archiver or a compiler goes on to set its times, owner and mode
-        self._has_appended = False
         self.paths = PathRules(warden)
 
     def handlers(self) -> dict[str, Handler]:
         by_names: dict[str, Handler] = {
             "open creat openat openat2": self._open,
             "truncate": self._truncate,
-            "ftruncate fallocate": self._set_length,
+            " ".join(SETTING_LENGTHS): self._set_length,
             "mkdir mkdirat mknod mknodat": self._make,
             "unlink unlinkat rmdir": self._remove,
             "rename renameat renameat2": self._rename,
@@ -92,29 +93,29 @@ class FileRules:
         return self._lets_write(path.rpartition("/")[0])
 
     def _open(self, call: SystemCall) -> int | None:
-        if call.name == "openat2":
+        if call.name == "openat":
+            flags, mode = call.integer(2), call.arguments[3]
+        elif call.name == "open":
+            flags, mode = call.integer(1), call.arguments[2]
+        elif call.name == "creat":
+            flags, mode = os.O_CREAT | os.O_WRONLY | os.O_TRUNC, call.arguments[1]
+        else:
             flags, mode, resolve = call.unpack("QQQ", call.arguments[2])
             if resolve & k.RESOLVE_IN_ROOT and (flags & WRITING_FLAGS or self._warden.traps.reads):
                 return -errno.ENOSYS  # it resolves paths in a way of its own
-        elif call.name == "creat":
-            flags, mode = os.O_CREAT | os.O_WRONLY | os.O_TRUNC, call.integer(1)
-        else:
-            position = 2 if call.name == "openat" else 1
-            flags, mode = call.integer(position), call.integer(position + 1)
         if not flags & WRITING_FLAGS or flags & os.O_PATH:
             return self._reads.judge(call, flags)
-        is_exclusive = bool(flags & os.O_CREAT and flags & os.O_EXCL)
         path = call.path(0)
         status = status_of(path) if exists(path) else None  # a failure costs more than two calls do
-        if status and stat.S_ISLNK(status.st_mode) and not (is_exclusive or flags & os.O_NOFOLLOW):
+        if status and stat.S_ISLNK(status.st_mode) and not (flags & _EXCLUSIVE == _EXCLUSIVE or flags & os.O_NOFOLLOW):
             path = call.locate(path)
             status = status_of(path)
-        is_plain, is_there = self.paths.is_plain(path, status), status is not None
+        is_plain = self.paths.is_plain(path, status)
         if not is_plain and self.paths.is_a_device(path):
             return PROCEED
-        if is_there and is_exclusive:
+        if status and flags & _EXCLUSIVE == _EXCLUSIVE:
             return -errno.EEXIST
-        if not is_there and not flags & os.O_CREAT:
+        if not status and not flags & os.O_CREAT:
             return -errno.ENOENT
         also_reads = flags & os.O_ACCMODE != os.O_WRONLY
         if not is_plain:
@@ -124,16 +125,18 @@ class FileRules:
                 return REFUSED
         if also_reads and self._reads.refuses(call, path):
             return REFUSED
+        kind = ChangeKind.WRITE if status else ChangeKind.CREATE
+        if status and flags & os.O_APPEND and not flags & os.O_TRUNC:
+            kind = ChangeKind.APPEND
+            self._warden.harmless_calls.clear()
         is_nameless = flags & os.O_TMPFILE == os.O_TMPFILE
-        kind = _kind_of_open(flags, is_there)
         if not is_nameless and self._cannot_be_undone(call, kind, path, "", status):
             return REFUSED
-        self._has_appended |= kind is ChangeKind.APPEND
-        self._just_made = "" if is_there else path
-        listener, ruleset = self._warden.listener, self._warden.ruleset
-        if listener and not (ruleset.lets_write(path) and (not also_reads or ruleset.lets_read(path))):
-            return deputy.open_for(listener, call, path, flags, mode & 0o7777)
-        return PROCEED
+        self._just_made = "" if status else path
+        if self._lets_write(path) and (not also_reads or self._warden.ruleset.lets_read(path)):
+            return PROCEED
+        listener = self._warden.listener
+        return deputy.open_for(listener, call, path, flags, mode & 0o7777) if listener else PROCEED
 
     def _truncate(self, call: SystemCall) -> int | None:
         path = call.path(0, follow=True)
@@ -146,12 +149,8 @@ class FileRules:
         return PROCEED if self._lets_write(path) else deputy.truncate(call, path, call.arguments[1])
 
     def _set_length(self, call: SystemCall) -> int | None:
-        """The open was judged. But if that was to append, the journal has saved only the length.
-
-        And what a background job opened long ago may hold newer work by now. Otherwise there is nothing to look up,
-        which matters because pytest empties its files for output six times in each test.
-        """
-        if not (self._has_appended or self._warden.attempts.is_in_background):
+        """The open was judged, so this is only for the journal."""
+        if call.name in self._warden.harmless_calls:
             return PROCEED
         path = call.descriptor(call.integer(0))
         is_lost = (
@@ -246,9 +245,3 @@ class FileRules:
         if self.paths.refuses(call, action, path):
             return REFUSED
         return REFUSED if action == "chmod" and self._cannot_be_undone(call, ChangeKind.MODE, path) else PROCEED
-
-
-def _kind_of_open(flags: int, is_there: bool) -> ChangeKind:
-    if not is_there:
-        return ChangeKind.CREATE
-    return ChangeKind.APPEND if flags & os.O_APPEND and not flags & os.O_TRUNC else ChangeKind.WRITE

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from safe_exec.sandbox.linux.warden import Warden
     from safe_exec.sandbox.standing import Standing
 
-EXECUTING = ("execve", "execveat")
 _WHOLE = (Place.WHOLE_HOME, Place.WHOLE_PROJECT, Place.HISTORY)
 _MAX_REMEMBERED = 1000
 
@@ -35,9 +34,15 @@ class ProgramRules:
         self._unremarkable: set[str] = set()  # files that need no second look, when a stranger starts them
 
     def handlers(self) -> dict[str, Handler]:
-        return dict.fromkeys(EXECUTING, self._exec)
+        return {"execve": self._exec, "execveat": self._exec}
 
     def _exec(self, call: SystemCall) -> int | None:
+        try:
+            return self._judge(call)
+        finally:
+            call.close()
+
+    def _judge(self, call: SystemCall) -> int | None:
         warden = self._warden
         position = 1 if call.name == "execveat" else 0
         try:
