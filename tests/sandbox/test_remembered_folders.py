@@ -57,6 +57,20 @@ print('swapped'); open('a (deleted)/pre-commit', 'w')
 def test_a_name_or_a_database_still_counts_in_a_plain_folder(contained, name):
     content = b"SQLite format 3\0".ljust(1024, b"\0")
     contained.write({f"src/{name}": content})
-    for change in (f"open('src/{name}', 'w')", f"os.unlink('src/{name}')"):
+    path = repr(f"src/{name}")
+    for change in (
+        f"open({path}, 'w')",
+        f"os.unlink({path})",
+        f"os.rename({path}, 'src/other')",
+        f"os.rename('src/plain', {path})",
+        f"os.chmod({path}, 0o777)",
+    ):
         assert contained.script(f"open('src/plain', 'w').close(); {change}").returncode
         assert (contained.project / "src" / name).read_bytes() == content
+
+
+@pytest.mark.parametrize("making", ["os.mkdir('src/.safe-exec.toml')", "os.mkfifo('src/.env')"])
+def test_so_does_the_name_of_what_is_made_there(contained, making):
+    before = sorted((contained.project / "src").iterdir())
+    assert contained.script(f"os.mkdir('src/plain'); os.rmdir('src/plain'); {making}").returncode
+    assert sorted((contained.project / "src").iterdir()) == before

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from safe_exec.host.paths import Patterns, exists, within
+from safe_exec.host.paths import Patterns, as_prefixes, exists, within
 from safe_exec.host.repository import Repository
 from safe_exec.lean import TYPE_CHECKING
 
@@ -59,6 +59,8 @@ class Layout:
         self.temporary = list(dict.fromkeys(map(os.path.realpath, self.expand(self.table.temporary))))
         self._runtime_folder = self.expand(["$XDG_RUNTIME_DIR"])  # empty if there is none
         self.not_temporary = [f"{root}/{name}" for root in self._runtime_folder for name in self.table.runtime_services]
+        self._temporary_prefixes = as_prefixes(self.temporary)
+        self._not_temporary_prefixes = as_prefixes(self.not_temporary)
         self.cache_names = Patterns(self.table.project_caches)
         self._build_names = Patterns(self.table.project_caches + self.table.build_folders)
 
@@ -98,10 +100,14 @@ class Layout:
 
     def is_temporary(self, path: str) -> bool:
         """A scratch HOME or a project inside a temporary folder is still a home or a project."""
-        roots = [root for root in self.temporary if within(path, root)]
-        if not roots or self.tree_of(path) or any(within(path, folder) for folder in self.not_temporary):
+        as_folder = path + "/"
+        if not as_folder.startswith(self._temporary_prefixes) or as_folder.startswith(self._not_temporary_prefixes):
             return False
-        return not within(path, self.home) or any(within(root, self.home) for root in roots)
+        if self.tree_of(path):
+            return False
+        if not within(path, self.home):
+            return True
+        return any(within(path, root) and within(root, self.home) for root in self.temporary)
 
     def is_ordinary(self, path: str) -> bool:
         """Whether it lies where a command may write without asking."""

@@ -25,6 +25,11 @@ def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder if folder == "/" else folder + "/")
 
 
+def as_prefixes(folders: Iterable[str]) -> tuple[str, ...]:
+    """A path is `within` one of the folders if, with a slash at its end, it starts with one of these."""
+    return tuple([folder if folder == "/" else folder + "/" for folder in folders])
+
+
 def upwards(path: str) -> Iterator[str]:
     """An absolute path, and then each folder above it except `/`."""
     while len(path) > 1:

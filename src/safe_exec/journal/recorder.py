@@ -129,17 +129,17 @@ class Recorder:
     def _rename(self, change: Change) -> None:
         source, target = change.path, change.other
         self._move(source, target)
-        if (status := status_of(target)) and self._records(target):
+        if self._records(target) and (status := status_of(target)):
             self._save(target, status, is_leaving=True)
             if self._last_made.get(change.thread) != source:  # which is how editors and `sed -i` save a file
                 self._note_removal(target, status)
 
     def _move(self, source: str, target: str) -> None:
-        status = status_of(source)
+        leaves, arrives = self._records(source), self._records(target)
+        status = status_of(source) if leaves or arrives else None
         if status is None:
             return
-        is_folder, arrives = stat.S_ISDIR(status.st_mode), self._records(target)
-        leaves = self._records(source)
+        is_folder = stat.S_ISDIR(status.st_mode)
         if is_folder and arrives and self._scope:  # moving even a rebuilt folder is a fact that costs nothing
             leaves = leaves or self._scope.is_ordinary(parent_of(source))
         if leaves and not arrives:  # nothing would notice what becomes of it there

@@ -8,13 +8,11 @@ import os
 import stat
 
 from safe_exec.host import proc
-from safe_exec.host.paths import list_folder
+from safe_exec.host.paths import as_prefixes, list_folder
 from safe_exec.lean import TYPE_CHECKING
 from safe_exec.sandbox.linux import kernel as k
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from safe_exec.host.places import Places
     from safe_exec.sandbox.boundary import Boundary
     from safe_exec.sandbox.linux.abilities import Landlock
@@ -37,8 +35,8 @@ class Ruleset:
             writable += [_nearest_folder(path.partition("*")[0] or places.home + "/") for path in named]
         self.writable = [path for path in dict.fromkeys(writable) if path != "/" and os.access(path, os.F_OK)]
         self.readable = self._all_but_the_hidden("/") if rights.reading else []
-        self._writable_prefixes = _as_prefixes(self.writable)
-        self._readable_prefixes = _as_prefixes(self.readable)
+        self._writable_prefixes = as_prefixes(self.writable)
+        self._readable_prefixes = as_prefixes(self.readable)
         self.held = _hold_those_on_9p([*self.writable, *self.readable]) if rights.writing else []
 
     def lets_write(self, path: str) -> bool:
@@ -85,7 +83,7 @@ def _is_closed_to_this_user(path: str) -> bool:
 
 def can_hide(boundary: Boundary) -> bool:
     """Not if a hidden path lies where the command makes files, which would be unreadable too."""
-    writable = _as_prefixes(folder.rstrip("/") for folder in boundary.writable)
+    writable = as_prefixes(boundary.writable)
     return not any((path + "/").startswith(writable) for path in boundary.hidden)
 
 
@@ -115,10 +113,6 @@ def _hold_those_on_9p(paths: list[str]) -> list[int]:
         except OSError:
             continue  # Landlock then keeps it shut
     return held
-
-
-def _as_prefixes(paths: Iterable[str]) -> tuple[str, ...]:
-    return tuple(path + "/" for path in paths)
 
 
 def _nearest_folder(path: str) -> str:

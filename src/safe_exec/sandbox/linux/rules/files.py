@@ -162,7 +162,8 @@ class FileRules:
         path, is_folder = call.path(0), call.name.startswith("mkdir")
         if exists(path):
             return -errno.EEXIST
-        if self.paths.refuses(call, "write", path, Way.NEW_FOLDER if is_folder else Way.BY_NAME):
+        way = Way.NEW_FOLDER if is_folder else Way.BY_NAME
+        if not self.paths.is_plain(path, None) and self.paths.refuses(call, "write", path, way):
             return REFUSED
         if self._cannot_be_undone(call, ChangeKind.CREATE, path):
             return REFUSED
@@ -240,8 +241,11 @@ class FileRules:
         path = call.locate(text, start, follow) if text else call.descriptor(start)
         if path == self._just_made or self.paths.is_private_device(path, action):
             return PROCEED
-        if text and not exists(path):
+        status = status_of(path)
+        if text and not status:
             return -errno.ENOENT
-        if self.paths.refuses(call, action, path):
+        if not self.paths.is_plain(path, status) and self.paths.refuses(call, action, path):
             return REFUSED
-        return REFUSED if action == "chmod" and self._cannot_be_undone(call, ChangeKind.MODE, path) else PROCEED
+        if action == "chmod" and self._cannot_be_undone(call, ChangeKind.MODE, path, "", status):
+            return REFUSED
+        return PROCEED

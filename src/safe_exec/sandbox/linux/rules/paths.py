@@ -7,7 +7,7 @@ import stat
 
 from safe_exec.host import proc
 from safe_exec.host.databases import may_be_one, record_as_disposable
-from safe_exec.host.paths import PathSet, exists, upwards, within
+from safe_exec.host.paths import PathSet, exists, status_of, upwards, within
 from safe_exec.host.places import change_of
 from safe_exec.host.repository import is_harmless_key, parse_config, read_text
 from safe_exec.lean import TYPE_CHECKING, StrEnum
@@ -92,7 +92,11 @@ class PathRules:
         return False
 
     def refuses_move(self, call: SystemCall, old: str, new: str) -> bool:
-        if os.path.isdir(old) or os.path.islink(old):
+        status = status_of(old)
+        if status and stat.S_ISREG(status.st_mode):
+            if self.is_plain(old, status) and self.is_plain(new, status_of(new)):
+                return False
+        elif os.path.isdir(old) or os.path.islink(old):
             if self._refuses_tree(call, old) or self._refuses_any(call, self._places.judge_arrival(old, new)):
                 return True
         if self.refuses(call, "delete", old) or (_is_a_socket(new) and self.refuses(call, "delete", new)):
