@@ -80,7 +80,7 @@ def _misuse(problem: str) -> int:
 
 
 def run_call(call: Call, argv: list[str], may_prompt: bool, debug: bool = False) -> int:
-    guard = Guard(call.cwd, dict(os.environ))
+    guard = Guard(call.cwd, dict(os.environ))  # a plain dict is quicker to ask
     prompt = _prompt(guard) if may_prompt and _is_attended(guard) else None
     authorisation = authorise(guard, guard.evaluate(call))
     if is_debugging(debug):

@@ -23,14 +23,16 @@ class Flights:
 
     def __init__(self) -> None:
         self._calls: dict[int, tuple[Change, float]] = {}
-        self.renames: dict[int, tuple[Change, float]] = {}  # those of them that have two paths
+        self._renames: dict[int, tuple[Change, float]] = {}  # those of them that have two paths
 
     def crossed_by(self, change: Change) -> list[Change]:
         """Wait for the calls that this one crosses, and return what else it may do because of them."""
         self._calls.pop(change.thread, None)
-        self.renames.pop(change.thread, None)
+        if not self._renames and not change.other:
+            return []
+        self._renames.pop(change.thread, None)
         others: list[Change] = []
-        for thread, (earlier, began) in list((self._calls if change.other else self.renames).items()):
+        for thread, (earlier, began) in list((self._calls if change.other else self._renames).items()):
             if began > time.monotonic() - _LONGEST_FLIGHT:
                 if not _overlap(earlier, change):
                     continue
@@ -39,7 +41,7 @@ class Flights:
                 if earlier.other:
                     others += [change, *_redirected(change, earlier)]
             self._calls.pop(thread, None)
-            self.renames.pop(thread, None)
+            self._renames.pop(thread, None)
         return [_at_its_worst(other) for other in others] if others else others
 
     def await_all(self, but: int) -> None:
@@ -48,15 +50,14 @@ class Flights:
             if thread != but and began > time.monotonic() - _LONGEST_FLIGHT:
                 _await(thread)
         self._calls.clear()
-        self.renames.clear()
+        self._renames.clear()
 
     def add(self, change: Change) -> None:
-        self._calls.pop(change.thread, None)  # so that the oldest stays first
         self._calls[change.thread] = flight = change, time.monotonic()
         if change.other:
-            self.renames[change.thread] = flight
+            self._renames[change.thread] = flight
         if len(self._calls) > _MAX_THREADS:
-            self.renames.pop(oldest := next(iter(self._calls)), None)
+            self._renames.pop(oldest := next(iter(self._calls)), None)
             del self._calls[oldest]
 
 

@@ -56,10 +56,11 @@ class Recorder:
         try:
             if self._waiting:
                 self._let_go({change.path, change.other})
-            if change.other or self._flights.renames:
-                self._prepare_among_renames(change)
+            if possibilities := self._flights.crossed_by(change):
+                for possible in (*possibilities, change):
+                    self._prepare_for(possible._replace(status=None))  # the name may hold another file by now
             else:
-                self._alter(change)
+                self._prepare_for(change)
             if self._draft:
                 self._draft.flush()
         except CannotSave as failure:
@@ -70,16 +71,10 @@ class Recorder:
             self._flights.add(change)
         return None
 
-    def _prepare_among_renames(self, change: Change) -> None:
-        if possibilities := self._flights.crossed_by(change):
-            for possible in (*possibilities, change):
-                self._prepare_for(possible._replace(status=None))  # the name may hold another file by now
-        else:
-            self._prepare_for(change)
-
     def _prepare_for(self, change: Change) -> None:
         if not change.other:
-            self._alter(change)
+            if self._records(change.path):
+                self._alter(change)
         elif change.kind is ChangeKind.RENAME:
             self._rename(change)
         elif change.kind is ChangeKind.EXCHANGE:
@@ -107,8 +102,6 @@ class Recorder:
 
     def _alter(self, change: Change) -> None:
         kind, path, _, thread, status = change
-        if self._scope and not self._scope.records(path):
-            return
         status = None if kind is ChangeKind.CREATE else status or status_of(path)
         if status and kind in (ChangeKind.WRITE, ChangeKind.APPEND) and stat.S_IFMT(status.st_mode) in _STREAMS:
             return

@@ -60,7 +60,7 @@ def run_contained(argv: list[str], environment: Mapping[str, str], plan: Plan) -
 
 
 def _prepare(plan: Plan) -> Callable[[int, int], Supervisor]:
-    """All that can be done in the front is done there: after a fork, each page that is touched must be copied."""
+    """Linux's boundary is rendered in the front, since after a fork each page that is touched must be copied."""
     if sys.platform == "darwin":
         from safe_exec.sandbox.macos.supervisor import Supervisor
 

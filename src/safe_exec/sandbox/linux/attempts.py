@@ -31,27 +31,29 @@ class Attempts:
         self._blocked: dict[EffectKey, Effect] = {}
         self._if_failed: dict[EffectKey, Effect] = {}
         self._reported = 0
-        self.is_in_background = False
+        self._is_in_background = False
         self._explanations: dict[str, bool] = {}  # and whether each has been given
         self._noted: set[Event] = set()
         self.unlogged: list[Event] = []
-        self.tests: dict[int, _Test] = {}  # by process
+        self._tests: dict[int, _Test] = {}  # by process
         self._test: _Test | None = None  # of the call at hand
-        self.is_in_a_unit_test = False
 
     def begin_test(self, thread: int, is_unit: bool) -> list[Effect]:
         """Start afresh for this process and its descendants. Returns what they have attempted since it last did."""
         pid = proc.leader(thread)
-        before = self.tests.get(pid)
-        self.tests[pid] = _Test(is_unit, {})
+        before = self._tests.get(pid)
+        self._tests[pid] = _Test(is_unit, {})
         return list(before.attempts.values()) if before else []
 
     def attend(self, thread: int) -> None:
         """What follows is about a call by this thread."""
-        if self.tests:
-            line = [thread] if thread in self.tests else proc.lineage(proc.leader(thread))
-            self._test = next(filter(None, map(self.tests.get, line)), None)
-            self.is_in_a_unit_test = self._test is not None and self._test.is_unit
+        if self._tests:
+            line = [thread] if thread in self._tests else proc.lineage(proc.leader(thread))
+            self._test = next(filter(None, map(self._tests.get, line)), None)
+
+    @property
+    def is_in_a_unit_test(self) -> bool:
+        return self._test is not None and self._test.is_unit
 
     @property
     def has_news(self) -> bool:
@@ -65,12 +67,12 @@ class Attempts:
         may_matter = not if_failed or effect.category is Category.D
         if self._test and may_matter and len(self._test.attempts) < _MAX_FOR_ONE_TEST:
             self._test.attempts.setdefault(effect.key, effect)
-        is_told = may_matter if self.is_in_background else not if_failed
+        is_told = may_matter if self._is_in_background else not if_failed
         self._remember(effect, self._blocked if is_told else self._if_failed)
 
     def enter_background(self) -> None:
         """No exit status will tell whether a job did without a database, so from now on that is always reported."""
-        self.is_in_background = True
+        self._is_in_background = True
         for effect in list(self._if_failed.values()):
             self.block(effect, if_failed=True)
 

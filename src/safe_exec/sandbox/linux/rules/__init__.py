@@ -30,13 +30,14 @@ class Rules:
     def handle(self, call: SystemCall) -> int | None:
         """A call that cannot be judged fails."""
         try:
-            if self._attempts.tests:
-                self._attempts.attend(call.pid)
+            self._attempts.attend(call.pid)
             if call.pid in self._standings.starting:
                 self._standings.notice(call.pid)
             if call.name == "connect" and _names_no_file(call):
                 return -errno.ENOENT
-            return (self._handlers.get(call.name) or self._rarer_handler(call.name))(call)
+            if call.name not in self._handlers:
+                self._handlers = self._rarer_handlers(call.name) | self._handlers
+            return self._handlers[call.name](call)
         except CannotJudge as error:
             self._attempts.explain(f"a call of {call.name} was refused, since {error}")
             return -errno.EACCES
@@ -47,12 +48,8 @@ class Rules:
             self._attempts.explain(f"the supervisor failed to judge a call of {call.name}, and refused it: {error!r}")
             return -errno.EACCES
 
-    def _rarer_handler(self, name: str) -> Handler:
+    def _rarer_handlers(self, name: str) -> dict[str, Handler]:
         """Most commands make none of these calls, and do not pay for loading their rules."""
-        self._handlers = self._rules_for(name) | self._handlers
-        return self._handlers[name]
-
-    def _rules_for(self, name: str) -> dict[str, Handler]:
         if name in _SOCKET_CALLS:
             from safe_exec.sandbox.linux.rules.network import NetworkRules
 

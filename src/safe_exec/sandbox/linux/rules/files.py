@@ -105,15 +105,16 @@ class FileRules:
                 return -errno.ENOSYS  # it resolves paths in a way of its own
         if not flags & WRITING_FLAGS or flags & os.O_PATH:
             return self._reads.judge(call, flags)
+        is_exclusive = flags & _EXCLUSIVE == _EXCLUSIVE
         path = call.path(0)
         status = status_of(path) if exists(path) else None  # a failure costs more than two calls do
-        if status and stat.S_ISLNK(status.st_mode) and not (flags & _EXCLUSIVE == _EXCLUSIVE or flags & os.O_NOFOLLOW):
+        if status and stat.S_ISLNK(status.st_mode) and not (is_exclusive or flags & os.O_NOFOLLOW):
             path = call.locate(path)
             status = status_of(path)
         is_plain = self.paths.is_plain(path, status)
         if not is_plain and self.paths.is_a_device(path):
             return PROCEED
-        if status and flags & _EXCLUSIVE == _EXCLUSIVE:
+        if status and is_exclusive:
             return -errno.EEXIST
         if not status and not flags & os.O_CREAT:
             return -errno.ENOENT

@@ -93,10 +93,10 @@ class PathRules:
 
     def refuses_move(self, call: SystemCall, old: str, new: str) -> bool:
         status = status_of(old)
-        if status and stat.S_ISREG(status.st_mode):
-            if self.is_plain(old, status) and self.is_plain(new, status_of(new)):
-                return False
-        elif os.path.isdir(old) or os.path.islink(old):
+        kind = stat.S_IFMT(status.st_mode) if status else None
+        if kind == stat.S_IFREG and self.is_plain(old, status) and self.is_plain(new, status_of(new)):
+            return False
+        if kind in (stat.S_IFDIR, stat.S_IFLNK):
             if self._refuses_tree(call, old) or self._refuses_any(call, self._places.judge_arrival(old, new)):
                 return True
         if self.refuses(call, "delete", old) or (_is_a_socket(new) and self.refuses(call, "delete", new)):
